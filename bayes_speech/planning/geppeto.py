@@ -13,11 +13,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .internal_model import Seed
-from .phoneme import draw_phoneme, generator
+from .phoneme import draw_phoneme
 from .sequence import Posterior, edges, perimeter
 from .targets import EDGE
-from ..support.checks import Array, as_count
+from ..support.checks import Array, Seed, as_count, generator
 
 # %% ../../nbs/planning/08_geppeto.ipynb #ebf8325f
 _Barrier: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .internal_model import InternalModel, Seed
-from .phoneme import TooRareError, UnreachableError, draw_phoneme, generator
+from .internal_model import InternalModel
+from .phoneme import TooRareError, UnreachableError, draw_phoneme
 from .targets import EDGE, Targets
 from ..plant.calibration import FORMANTS
 from ..plant.speaker import Speaker
-from ..support.checks import Array, as_count, as_number
+from ..support.checks import Array, Seed, as_count, as_number, generator
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,16 +16,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .geppeto import geppeto, maxima
-from .internal_model import InternalModel, Seed
+from .internal_model import InternalModel
 from .learning import SIMULATIONS, error_report, learn
-from .phoneme import generator
 from .samplers import sample
 from .sequence import Factor, Posterior, SequenceFactor
 from .storage import read_archive, write_archive
 from .targets import Phonemes, Targets
 from .tokens import Tokens
 from ..plant.speaker import Speaker
-from ..support.checks import Array, as_count
+from ..support.checks import Array, Seed, as_count, generator
 from ..support.files import DATA, PathLike
 
 if TYPE_CHECKING:

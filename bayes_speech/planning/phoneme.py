@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_DRAWS', 'LogLikelihood', 'Envelope', 'TooRareError', 'EnvelopeError', 'ExactDraws', 'reject', 'staircase',
-           'UnreachableError', 'check_reachable', 'exact_draws', 'generator', 'draw_phoneme']
+           'UnreachableError', 'check_reachable', 'exact_draws', 'draw_phoneme']
 
 # %% ../../nbs/planning/03_phoneme.ipynb #dbef5332
 from collections.abc import Callable
@@ -15,9 +15,9 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .internal_model import InternalModel, Seed, as_bounds
+from .internal_model import InternalModel, as_bounds
 from .targets import EDGE, Targets, lip_note
-from ..support.checks import Array, as_count, as_number
+from ..support.checks import Array, Seed, as_count, as_number, generator
 
 # %% ../../nbs/planning/03_phoneme.ipynb #f22a6ef0
 @dataclass(frozen=True, eq=False)
@@ -205,12 +205,6 @@ def exact_draws(
     return reject(log_likelihood, Envelope.flat(bounds), n, rng)
 
 # %% ../../nbs/planning/03_phoneme.ipynb #5e73f9e4
-def generator(seed: Seed) -> np.random.Generator:
-    "The random generator for `seed`: a whole number, a generator, or None for a fresh one."
-    given = seed is None or isinstance(seed, np.random.Generator)
-    return np.random.default_rng(seed if given else as_count("seed", seed, 0))
-
-
 def draw_phoneme(
     targets: Targets,
     internal: InternalModel,

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .internal_model import Seed
-from .phoneme import generator
 from .targets import EDGE, Targets, lip_note
 from ..plant.calibration import FORMANTS
 from ..plant.muscles import MUSCLES
 from ..plant.speaker import Speaker
-from ..support.checks import Array
+from ..support.checks import Array, Seed, generator
 
 if TYPE_CHECKING:
     import pandas as pd

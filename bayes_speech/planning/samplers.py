@@ -15,18 +15,16 @@ from typing import Any
 import numpy as np
 
 from .draws import ConvergenceError, Draws, effective_size, evenly, r_hat
-from .internal_model import Seed
 from bayes_speech.planning.phoneme import (
     MAX_DRAWS,
     TooRareError,
     check_reachable,
     exact_draws,
-    generator,
 )
 from .sequence import Posterior
 from .smc import smc
 from .tempering import Ensemble, temper
-from ..support.checks import Array, as_count
+from ..support.checks import Array, Seed, as_count, generator
 
 # %% ../../nbs/planning/06_samplers.ipynb #5f765f24
 def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draws:

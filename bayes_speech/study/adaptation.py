@@ -14,14 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..planning.model import Model, as_model
-from ..planning.phoneme import generator
 from ..planning.sequence import Factor
 from ..planning.targets import EDGE
 from ..planning.tokens import Tokens
 from ..plant.calibration import FORMANTS
 from .body import Body, learn_body
 from .sweeps import Levels, as_levels
-from ..support.checks import Array, as_array, as_count, as_number
+from ..support.checks import Array, as_array, as_count, as_number, generator
 
 if TYPE_CHECKING:
     import pandas as pd

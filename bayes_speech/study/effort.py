@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..planning.model import Model, as_model
-from ..planning.phoneme import generator
 from ..planning.sequence import Factor
 from ..planning.targets import Phonemes
 from ..plant.calibration import FORMANTS
 from .body import Body, learn_body
 from .speaking_rate import undershoot
 from .sweeps import Levels, as_levels
-from ..support.checks import Array, as_number
+from ..support.checks import Array, as_number, generator
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,9 +16,7 @@ from numpy.typing import ArrayLike
 
 from ..planning.draws import ConvergenceError, effective_size
 from ..planning.estimation import measured_formants
-from ..planning.internal_model import Seed
 from ..planning.model import Model, as_model
-from ..planning.phoneme import generator
 from ..planning.targets import Targets, plane_columns
 from bayes_speech.study.emulator import (
     STEP,
@@ -31,7 +29,7 @@ from bayes_speech.study.emulator import (
     to_kappas,
     to_place,
 )
-from ..support.checks import Array, as_array, as_count, as_number
+from ..support.checks import Array, Seed, as_array, as_count, as_number, generator
 from ..support.compiled import in_blocks
 from ..support.drawing import colours, literal
 

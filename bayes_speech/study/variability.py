@@ -12,11 +12,10 @@ import numpy as np
 
 from ..planning.geppeto import MAX_STARTS
 from ..planning.model import Model, as_model
-from ..planning.phoneme import generator
 from ..planning.targets import EDGE, Phonemes
 from ..planning.tokens import Tokens
 from ..plant.measurements import coil_paths
-from ..support.checks import Array, as_count, as_number
+from ..support.checks import Array, as_count, as_number, generator
 
 if TYPE_CHECKING:
     import pandas as pd
