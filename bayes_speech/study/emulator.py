@@ -6,7 +6,7 @@
 __all__ = ['STEP', 'Node', 'to_place', 'to_kappas', 'Simulation', 'simulate', 'emulate', 'replicate', 'Measured',
            'log_likelihood']
 
-# %% ../../nbs/study/07a_emulator.ipynb #fcbc2309
+# %% ../../nbs/study/07a_emulator.ipynb #326111a0
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -16,8 +16,7 @@ import numpy as np
 
 from ..planning.model import Model
 from ..planning.samplers import sample
-from ..planning.sequence import Posterior, perimeter
-from ..planning.tempering import Ensemble, temper
+from ..planning.sequence import perimeter
 from ..support.checks import Array
 
 # %% ../../nbs/study/07a_emulator.ipynb #52d9b5af
@@ -52,7 +51,7 @@ def _cloud(formants: Array, weights: Array) -> Array:
 def _extended(vectors: Array) -> Array:
     return np.concatenate([np.ones_like(vectors[..., :1]), vectors], axis=-1)
 
-# %% ../../nbs/study/07a_emulator.ipynb #45eee3c1
+# %% ../../nbs/study/07a_emulator.ipynb #784783b4
 @dataclass(frozen=True, eq=False)
 class Simulation:
     "What n tokens of k segments, planned at `place`, say about their neighbourhood."
@@ -81,17 +80,10 @@ class Simulation:
             place, cloud, (np.array(tilted) - cloud) / step, standard, scatter, network_error, rough
         )
 
-# %% ../../nbs/study/07a_emulator.ipynb #83363348
+# %% ../../nbs/study/07a_emulator.ipynb #f08a48b0
 STEP = 0.3  # of the lattice
 _SKETCHED, _SPOKEN = 512, 32  # tokens of a rough simulation
 Node: TypeAlias = tuple[int, int]
-
-
-def _sketch(posterior: Posterior, seed: int) -> Array:
-    "Commands (n, k, 6) from tempering alone, without the sampler's proof of convergence."
-    ensemble = Ensemble(posterior, _SKETCHED, np.random.default_rng(seed), lambda: None)
-    temper(ensemble, 2)
-    return ensemble.columns.transpose(2, 0, 1)
 
 
 @lru_cache(maxsize=1024)
@@ -100,7 +92,7 @@ def simulate(model: Model, phonemes: tuple[str, ...], node: Node, n: int | None)
     place, seed = STEP * np.array(node), 10**6 + 1000 * node[1] + node[0]
     kappa_s, kappa_m = to_kappas(place).tolist()
     posterior = model.posterior(phonemes, kappa_s, kappa_m)
-    commands = sample(posterior, n, seed=seed).commands if n else _sketch(posterior, seed)
+    commands = sample(posterior, n or _SKETCHED, seed=seed).commands
     predicted, every = model.internal(commands), 1 if n else _SKETCHED // _SPOKEN
     looser, tighter = (
         model.targets.log_probability(phonemes, predicted, kappa_s * np.exp(step)).sum(1)
@@ -112,7 +104,7 @@ def simulate(model: Model, phonemes: tuple[str, ...], node: Node, n: int | None)
     rms = np.sqrt(np.mean(errors**2, axis=(0, 1)))
     return Simulation.of(place, formants, scores, rms, rough=n is None)
 
-# %% ../../nbs/study/07a_emulator.ipynb #b30dc31d
+# %% ../../nbs/study/07a_emulator.ipynb #32863130
 def emulate(simulations: Sequence[Simulation], places: Array) -> tuple[Array, Array]:
     "The clouds (m, k, 4, 3) at `places` (m, 2), and the weights (m, s) of the simulations."
     offsets = places[:, None] - np.array([each.place for each in simulations])
@@ -155,7 +147,7 @@ class Measured:
         u = _extended(self.formants)
         return np.asarray(np.einsum("tja,tjb->jab", u, u) / len(u))
 
-# %% ../../nbs/study/07a_emulator.ipynb #d4277cfa
+# %% ../../nbs/study/07a_emulator.ipynb #97c62b54
 def log_likelihood(
     data: Measured, simulations: Sequence[Simulation], places: Array, noise: Array
 ) -> tuple[Array, Array]:
