@@ -103,9 +103,25 @@ def test_speak_writes_its_files(tmp_path):
         (["plan", "aki", "-n", "0"], "n must be"),
         (["plan", "aki", "--model", "absent.npz"], "absent.npz"),
         (["speak", "aki", "--hold", "-1"], "hold"),
+        (["learn", "--tract-length", "170"], "--tract-length must be"),
+        (["learn", "--phonemes", "i", "a"], "give --table too"),
+        (["figures", "--only", "12"], "--only must be"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(arguments, message, tmp_path, capsys):
     assert main([*arguments, "--out", str(tmp_path)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and not os.listdir(tmp_path)
+
+
+def test_a_table_is_explained_in_the_commands_own_options(tmp_path, capsys):
+    table = tmp_path / "t.csv"
+    table.write_text("vowel,phone,F1,F2,F3\nou,k,300,800,2200\nou,k,310,810,\n")
+    learn = ["learn", "--table", str(table), "--out", str(tmp_path)]
+    assert main(learn) == 1
+    assert capsys.readouterr().err.endswith("pass --label\n")
+    assert main([*learn, "--label", "vowel"]) == 1
+    assert "pass --labels 'ipa'" in capsys.readouterr().err
+    assert main([*learn, "--label", "vowel", "--labels", "ou=u"]) == 1
+    warning, error = capsys.readouterr().err.splitlines()
+    assert warning == "bayes-speech: t.csv: F3 is missing in 1 row" and "at least 5 rows" in error

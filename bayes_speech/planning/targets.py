@@ -320,7 +320,7 @@ class Targets:
         return both[..., 0], both[..., 1:]
 
     def edge(self, phoneme: str, kappa_s: float = 0.2) -> float:
-        "The Mahalanobis distance at which /00/ becomes as probable as `phoneme`."
+        "The Mahalanobis distance at which /00/ is as probable as `phoneme`; a rival may win sooner."
         peaks = self._scaled(kappa_s)[2]
         return math.sqrt(2 * kappa_s * max(peaks[self.index(phoneme)] - peaks[-1], 0))
 
