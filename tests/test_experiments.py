@@ -19,6 +19,7 @@ from bayes_speech.study.adaptation import adapted, compensation
 from bayes_speech.study.coarticulation import context_effects
 from bayes_speech.study.sweeps import sweep
 from bayes_speech.study.variability import compare_accounts
+from bayes_speech.support import workers
 
 # One cell for the sampler, and enough quick ones for a worker to die among them.
 GRID = {"sequences": ["ɔi", "a", "e", "ɛ", "œ"], "kappa_m": [0, 0.5], "n": 40}
@@ -108,21 +109,21 @@ def test_a_dask_cluster_agrees_although_a_worker_is_killed(serial, tmp_path):
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
-        workers = set(client.nthreads())
+        before = set(client.nthreads())
         assert_same(sweep(**GRID, executor=client.get_executor(), store=tmp_path), serial)
-        assert len(workers - set(client.nthreads())) == 1
+        assert len(before - set(client.nthreads())) == 1
 
 
 def test_a_broken_pool_of_the_callers_is_replaced(small):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert isinstance(pool.submit(os._exit, 1).exception(), BrokenExecutor)
-        with pytest.warns(RuntimeWarning, match="3 unfinished cells"):
+        with pytest.warns(RuntimeWarning, match="3 unfinished jobs"):
             assert_same(sweep(**SMALL, executor=pool), small)
 
 
 @pytest.mark.filterwarnings("ignore:a worker died")
 def test_workers_that_always_die_are_given_up(monkeypatch):
-    monkeypatch.setattr(sweeps, "_local_pool", lambda cells: Serial({1: BrokenExecutor()}))
+    monkeypatch.setattr(workers, "_local_pool", lambda jobs: Serial({1: BrokenExecutor()}))
     with pytest.raises(BrokenExecutor, match="died 3 times"):
         sweep("ɛ", kappa_m=0)
 
@@ -187,6 +188,16 @@ def test_the_store_is_keyed_on_content_settings_and_seed(tmp_path):
         executor = Serial()
         sweep(**cell | change, executor=executor)
         assert executor.calls == (change in different), change
+
+
+def test_other_source_shares_neither_cells_nor_workers(tmp_path, monkeypatch):
+    sweep(**SMALL, executor=Serial(), store=tmp_path)
+    monkeypatch.setattr(sweeps, "source_digest", lambda matters: "edited")
+    again = Serial()
+    sweep(**SMALL, executor=again, store=tmp_path)
+    assert again.calls == 3 and len(os.listdir(tmp_path)) == 6
+    with pytest.raises(RuntimeError, match="another version"):
+        sweep("ɛ", kappa_m=0, n=2)  # fresh processes, which have the real source
 
 
 def test_an_unreachable_phoneme_is_refused_before_any_work():

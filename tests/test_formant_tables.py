@@ -159,3 +159,11 @@ def test_workbooks(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(ValueError, match="not a whole xlsx"):
         read_formants(path)
+
+
+def test_a_workbook_with_a_stray_far_cell_is_refused_before_it_is_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame(VALUES, columns=["vowel", *F]).to_excel(book, index=False)
+        book.sheets["Sheet1"]["ZZ100000"] = 1
+    with pytest.raises(ValueError, match="stray cells"):
+        read_formants(tmp_path / "t.xlsx")

@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .optimiser import Soap
 from ..support.checks import Array, Seed, as_array, as_count, frozen, generator
 from ..support.compiled import in_blocks, kernel
 
@@ -160,36 +161,6 @@ def _loss_gradients(
     by_stretch = steepness * _slopes((by_exponent @ exponents)[:, None], activations)[:, 0]
     return float(losses.mean()), [by_unit, products.T @ by_output, products.T @ by_stretch]
 
-# %% ../../nbs/planning/02_internal_model.ipynb #49669a11
-class _Soap:
-    "Adam for one matrix, in the principal axes of its gradients' rows and columns."
-
-    MOMENTUM, MEMORY, REFRESH = 0.95, 0.99, 40
-
-    def __init__(self, matrix: Array) -> None:
-        self.matrix, self.steps = matrix, 0
-        self.mean, self.square = np.zeros_like(matrix), np.zeros_like(matrix)
-        self.scatter = [np.zeros((size, size), matrix.dtype) for size in matrix.shape]
-        self.axes = [np.eye(size, dtype=matrix.dtype) for size in matrix.shape]
-
-    def _turn_axes(self) -> None:
-        turned = [np.linalg.eigh(scatter)[1] for scatter in self.scatter]
-        rows, columns = ((new.T @ old) ** 2 for new, old in zip(turned, self.axes, strict=True))
-        self.square, self.axes = rows @ self.square @ columns.T, turned
-
-    def step(self, gradient: Array, rate: float) -> None:
-        for scatter, side in zip(self.scatter, (gradient, gradient.T), strict=True):
-            scatter *= self.MEMORY
-            scatter += side @ side.T.copy()
-        if self.steps % self.REFRESH == 0:
-            self._turn_axes()
-        self.steps += 1
-        left, right = self.axes
-        self.mean += (1 - self.MOMENTUM) * (gradient - self.mean)
-        self.square += (1 - self.MEMORY) * ((left.T @ gradient @ right) ** 2 - self.square)
-        size = np.sqrt(self.square / (1 - self.MEMORY**self.steps)) + 1e-12
-        self.matrix -= rate * (left @ (left.T @ self.mean @ right / size) @ right.T)
-
 # %% ../../nbs/planning/02_internal_model.ipynb #23729c0a
 _BATCH = 1024
 _RATES = (0.05, 0.05, 0.005)  # for the units, the trend and the stretches
@@ -205,7 +176,7 @@ def _descend(
 ) -> list[Array]:
     "Improve `parameters` on `examples`: products, formants and tolerances."
     matrices = [matrix.astype(np.float32) for matrix in parameters]
-    optimisers, table = [*map(_Soap, matrices)], np.hstack(examples, dtype=np.float32)
+    optimisers, table = [*map(Soap, matrices)], np.hstack(examples, dtype=np.float32)
     for step in range(steps):
         batch = np.hsplit(table[rng.integers(len(table), size=_BATCH)], [28, 31])
         gradients = _loss_gradients(matrices, *batch)[1]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_DRAWS', 'LogLikelihood', 'Envelope', 'TooRareError', 'EnvelopeError', 'ExactDraws', 'reject', 'staircase',
-           'UnreachableError', 'check_reachable', 'exact_draws', 'draw_phoneme']
+           'nearest_command', 'UnreachableError', 'check_reachable', 'exact_draws', 'draw_phoneme']
 
 # %% ../../nbs/planning/03_phoneme.ipynb #dbef5332
 from collections.abc import Callable
@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .internal_model import InternalModel, as_bounds
-from .targets import EDGE, Targets, lip_note
+from .spelling import lip_note
+from .targets import EDGE, Targets
 from ..support.checks import Array, Seed, as_count, as_number, generator
 
 # %% ../../nbs/planning/03_phoneme.ipynb #f22a6ef0
@@ -111,9 +112,11 @@ def _halved(centres: Array, half_widths: Array, muscles: Array) -> tuple[Array, 
     return np.vstack([centres - shift, centres + shift]), np.tile(half_widths - shift, (2, 1))
 
 # %% ../../nbs/planning/03_phoneme.ipynb #2c8b3cc1
-def _whitened(targets: Targets, internal: InternalModel, phoneme: str) -> Callable[[Array], Array]:
+def _whitened(
+    targets: Targets, sound: Callable[[Array], Array], phoneme: str
+) -> Callable[[Array], Array]:
     row = targets.index(phoneme)
-    return lambda m: (internal.fast(m) - targets.means[row]) @ targets.whiteners[row].T
+    return lambda m: (sound(m) - targets.means[row]) @ targets.whiteners[row].T
 
 
 def staircase(
@@ -126,7 +129,7 @@ def staircase(
     safety: float = 1.0,
 ) -> Envelope:
     "An envelope of P(Φ|S*(M)) with about `cells` steps."
-    whitened, edge = _whitened(targets, internal, phoneme), targets.edge(phoneme, kappa_s)
+    whitened, edge = _whitened(targets, internal.fast, phoneme), targets.edge(phoneme, kappa_s)
 
     def surveyed(centres: Array, half_widths: Array) -> list[Array]:
         pieces = (np.array_split(part, 1 + len(part) // 2048) for part in (centres, half_widths))
@@ -148,6 +151,31 @@ def staircase(
     patrol = 0.1 * Envelope(*table[:3]).masses.sum()
     return Envelope(table[0], table[1], np.minimum(table[2] + patrol, 1))
 
+# %% ../../nbs/planning/03_phoneme.ipynb #7b9cf2f4
+_STARTS = 6
+
+
+def nearest_command(
+    sound: Callable[[Array], Array],
+    bounds: Array,
+    targets: Targets,
+    phoneme: str,
+    tried: Array,
+    heard: Array,
+) -> Array:
+    "The command whose `sound` is nearest `phoneme`, from commands `tried` and what was `heard`."
+    from scipy.optimize import least_squares
+
+    miss, fits = _whitened(targets, sound, phoneme), []
+    box = bounds[:, 0], bounds[:, 1]
+    for start in tried[np.argsort(targets.distance(phoneme, heard))[:_STARTS]]:
+        fits.append(
+            least_squares(miss, start, bounds=box, diff_step=[1e-3], ftol=1e-3, max_nfev=30)
+        )
+        if np.linalg.norm(fits[-1].fun) < 1:
+            break
+    return np.asarray(min(fits, key=lambda fit: fit.cost).x)
+
 # %% ../../nbs/planning/03_phoneme.ipynb #4bca2900
 class UnreachableError(ValueError):
     "No command brings the predicted formants inside a phoneme's region."
@@ -158,20 +186,12 @@ def check_reachable(targets: Targets, internal: InternalModel, bounds: Array, ph
     rng = np.random.default_rng(0)
     for size in 2048, 32768:
         commands = rng.uniform(bounds[:, 0], bounds[:, 1], (size, 6))
-        distances = targets.distance(phoneme, internal.fast(commands))
-        if distances.min() <= EDGE:
+        heard = internal.fast(commands)
+        if targets.distance(phoneme, heard).min() <= EDGE:
             return
-    from scipy.optimize import least_squares
-
-    mean, whitener = (part[targets.index(phoneme)] for part in (targets.means, targets.whiteners))
-
-    def miss(command: Array) -> Array:
-        return np.asarray(whitener @ (internal(command) - mean))
-
-    starts, box = commands[np.argsort(distances)[:8]], (bounds[:, 0], bounds[:, 1])
-    fits = (least_squares(miss, start, bounds=box, max_nfev=100) for start in starts)
-    nearest = internal(min(fits, key=lambda fit: fit.cost).x)
+    nearest = internal(nearest_command(internal, bounds, targets, phoneme, commands, heard))
     if (distance := targets.distance(phoneme, nearest)) > EDGE:
+        mean = targets.means[targets.index(phoneme)]
         got, wanted = (", ".join(f"{f:.0f}" for f in sound) for sound in (nearest, mean))
         raise UnreachableError(
             f"this speaker cannot reach /{phoneme}/ at F1-F3 = {wanted} Hz: the nearest reachable "

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .targets import EDGE, Targets, lip_note
+from .phoneme import nearest_command
+from .spelling import lip_note
+from .targets import EDGE, Targets
 from ..plant.calibration import FORMANTS
 from ..plant.muscles import MUSCLES
 from ..plant.speaker import Speaker
@@ -19,28 +21,8 @@ from ..support.checks import Array, Seed, generator
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/planning/12_reach.ipynb #12f15efa
-_TRIES, _STARTS = 1500, 4
-
-
-def _nearest(speaker: Speaker, mean: Array, whitener: Array, starts: Array) -> Array:
-    "The command (6,) found from `starts` (m, 6) whose formants are nearest `mean`."
-    from scipy.optimize import least_squares
-
-    def miss(command: Array) -> Array:
-        return np.asarray(whitener @ (speaker.formants(command) - mean))
-
-    fits, (low, high) = [], speaker.bounds.T
-    for start in starts:
-        fits.append(
-            least_squares(miss, start, bounds=(low, high), diff_step=[1e-3], ftol=1e-3, max_nfev=25)
-        )
-        if np.linalg.norm(fits[-1].fun) < 1:
-            break
-    return np.asarray(min(fits, key=lambda fit: fit.cost).x)
-
 # %% ../../nbs/planning/12_reach.ipynb #49930b83
-_GRAZED = 2.0
+_TRIES, _GRAZED = 1500, 2.0
 
 
 def _note(targets: Targets, row: int, nearest: Array, distance: float) -> str:
@@ -70,8 +52,7 @@ def reach(targets: Targets, speaker: Speaker | None = None, seed: Seed = 0) -> "
     tried = generator(seed).uniform(low, high, (_TRIES, len(MUSCLES)))
     heard, rows = speaker.formants(tried), []
     for row, phoneme in enumerate(tqdm(targets.phonemes, "Reaching", delay=10, leave=False)):
-        starts = tried[np.argsort(targets.distance(phoneme, heard))[:_STARTS]]
-        command = _nearest(speaker, targets.means[row], targets.whiteners[row], starts)
+        command = nearest_command(speaker.formants, speaker.bounds, targets, phoneme, tried, heard)
         nearest = speaker.formants(command)
         distance = float(targets.distance(phoneme, nearest))
         note = _note(targets, row, nearest, distance)

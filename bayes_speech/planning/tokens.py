@@ -20,7 +20,9 @@ from .storage import read_archive, write_archive
 from .targets import EDGE, Targets, plane_columns
 from ..plant.calibration import FORMANTS
 from ..plant.muscles import MUSCLES
+from ..plant.posture import Posture
 from ..plant.speaker import Speaker
+from ..support.charts import clear_labels
 from ..support.checks import Array, as_array, as_count, frozen
 from ..support.drawing import colours, literal
 from ..support.files import PathLike
@@ -120,6 +122,8 @@ def _figure(
         raise ValueError(f"geppeto must be Tokens of /{tokens.sequence}/; got {other!r}")
 
     def points(these: Tokens, rows: int | slice) -> Array:
+        if not predicted and len(these) <= _MOST_DOTS and these is tokens:
+            return these.formants[rows][..., plane_columns(plane)]  # which the tables need too
         sound = these.internal if predicted else these.speaker.formants
         return sound(these.commands[rows])[..., plane_columns(plane)]
 
@@ -137,6 +141,7 @@ def _figure(
     if tokens.kappa_s is not None:
         title += f": $\\kappa_S$ = {tokens.kappa_s:g}, $\\kappa_M$ = {tokens.kappa_m:g}"
     ax.set_title(title)
+    clear_labels(ax)
     return ax
 
 # %% ../../nbs/planning/09_tokens.ipynb #7c610245
@@ -209,9 +214,14 @@ class Tokens:
         return frozen(self.internal(self.commands))
 
     @cached_property
+    def postures(self) -> Posture:
+        "The (n, k) postures in which the tongue settles, computed on first use."
+        return self.speaker.equilibrium(self.commands)
+
+    @cached_property
     def formants(self) -> Array:
         "(n, k, 3): the formants in Hz by the tongue and tube, computed on first use."
-        return frozen(self.speaker.formants(self.commands))
+        return frozen(self.postures.formants)
 
     @cached_property
     def perimeter(self) -> Array:

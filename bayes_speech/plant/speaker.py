@@ -79,9 +79,15 @@ class Speaker:
         "The length (cm) of the tube from the glottis to the lips."
         return float(self.law.lengths(self.plant.grid).sum())
 
-    def equilibrium(self, commands: ArrayLike, workers: int | None = None) -> Posture:
-        "The postures in which the tongue settles under `commands` (..., 6)."
-        return hold(self.plant, _within(self.bounds, commands), workers)
+    def equilibrium(
+        self, commands: ArrayLike, workers: int | None = None, *, mesh: bool = False
+    ) -> Posture:
+        """The postures in which the tongue settles under `commands` (..., 6).
+
+        `mesh=True` keeps the whole mesh (3 kB a posture), which spares `nodes`, `forces`, `muscles`
+        and `contact` a second solution.
+        """
+        return hold(self.plant, _within(self.bounds, commands), workers, mesh=mesh)
 
     def formants(self, commands: ArrayLike, workers: int | None = None) -> Array:
         "F1 to F3 (..., 3) in Hz for `commands` (..., 6), on `workers` threads (default: all cores)."

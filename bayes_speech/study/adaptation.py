@@ -19,8 +19,15 @@ from ..planning.targets import EDGE
 from ..planning.tokens import Tokens
 from ..plant.calibration import FORMANTS
 from .body import Body, learn_body
-from .sweeps import Levels, as_levels
-from ..support.checks import Array, as_array, as_count, as_number, generator
+from bayes_speech.support.checks import (
+    Array,
+    Levels,
+    as_array,
+    as_count,
+    as_levels,
+    as_number,
+    generator,
+)
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,9 +15,6 @@ from numpy.typing import ArrayLike
 from ..planning.internal_model import InternalModel
 from ..planning.learning import rehearse
 from ..planning.model import Model, as_model
-from ..plant.banded import SIZE
-from ..plant.posture import muscle_state
-from ..plant.speaker import Speaker
 from ..support.checks import Array, as_count
 
 # %% ../../nbs/study/12a_body.ipynb #dbc89501
@@ -54,16 +51,6 @@ class Body:
 _UNITS, _SPREAD, _TOLERANCE = 48, 200.0, 10.0
 
 
-def _feel(speaker: Speaker, commands: Array) -> tuple[Array, Array, Array]:
-    "The commands (n, 6) under which the tongue settles, its muscles' forces and its surfaces."
-    plant = speaker.plant
-    displacements = plant.each(commands, lambda u: u, (SIZE,))
-    settled = np.isfinite(displacements).all(1)
-    pairs = zip(commands[settled], displacements[settled], strict=True)
-    forces = np.array([muscle_state(plant.tongue, *pair)[2] for pair in pairs])
-    return commands[settled], forces, plant.surface(displacements[settled])
-
-
 def _network(
     bounds: Array, commands: Array, values: Array, rng: np.random.Generator
 ) -> InternalModel:
@@ -83,12 +70,14 @@ def _learn(model: Model, simulations: int, seed: int) -> Body:
     with threadpool_limits(1):
         rehearsed = rehearse(model.targets, model.internal, 1.0, kappa_m, rng).reshape(-1, 6)
         babbled = rng.uniform(bounds[:, 0], bounds[:, 1], (simulations // 3, 6))
-        commands, forces, surfaces = _feel(model.speaker, np.vstack([babbled, rehearsed]))
+        felt = model.speaker.equilibrium(np.vstack([babbled, rehearsed]), mesh=True)
+        settled = felt.converged
+        commands, surfaces = felt.commands[settled], felt.surface[settled]
         mean, points = surfaces.mean(0), surfaces.shape[1]
         deviations = (surfaces - mean).reshape(len(surfaces), -1)
         directions = np.linalg.svd(deviations, full_matrices=False)[2][:3]
         return Body(
-            _network(bounds, commands, forces.reshape(-1, 3, 2).sum(2), rng),
+            _network(bounds, commands, felt.forces[settled].reshape(-1, 3, 2).sum(2), rng),
             _network(bounds, commands, deviations @ directions.T / points**0.5, rng),
             mean,
             points**0.5 * directions.reshape(3, points, 2),

@@ -14,8 +14,8 @@ import numpy as np
 from ..planning.model import Model, as_model
 from ..planning.targets import Phonemes
 from ..plant.calibration import FORMANTS
-from .sweeps import POSITIONS, Levels, sweep
-from ..support.checks import Array, as_count
+from .sweeps import POSITIONS, sweep
+from ..support.checks import Array, Levels, as_count
 from ..support.files import PathLike
 
 if TYPE_CHECKING:

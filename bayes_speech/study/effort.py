@@ -16,8 +16,7 @@ from ..planning.targets import Phonemes
 from ..plant.calibration import FORMANTS
 from .body import Body, learn_body
 from .speaking_rate import undershoot
-from .sweeps import Levels, as_levels
-from ..support.checks import Array, as_number, generator
+from ..support.checks import Array, Levels, as_levels, as_number, generator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,9 +57,8 @@ def effort_undershoot(
         factors = [] if goal is None else [force_goal(learn_body(model), goal)]
         tokens = model.plan(sequence, n, kappa_s, kappa_m, rng, factors=factors)
         table = undershoot(tokens, holds, n=n)
-        muscles = model.speaker.equilibrium(tokens.commands[table.token, table.position]).muscles()
         table.insert(0, "goal", np.nan if goal is None else goal)
-        table["force"] = muscles.groupby("posture").force.sum()
+        table["force"] = tokens.postures.forces.sum(-1)[table.token, table.position]
         table["distance"] = model.targets.distance(list(table.phoneme), table[list(FORMANTS)])
         tables.append(table.assign(perimeter=tokens.perimeter[table.token]))
     return pd.concat(tables, ignore_index=True)

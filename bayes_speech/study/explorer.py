@@ -45,7 +45,7 @@ class _Panels:
         self._dots.set_facecolor([self._palette[p] for p in tokens.phonemes] * len(tokens))
 
     def png(self, posture: Posture) -> bytes:
-        self._tongue.show(posture.nodes, posture.muscles().force.to_numpy())
+        self._tongue.show(posture.nodes, posture.forces)
         self._areas.set_data(posture.plant.areas(posture.surface))
         self._ring.set_data(posture.formants[[1, 0], None])
         buffer = io.BytesIO()
@@ -109,7 +109,7 @@ class Explorer:
     @property
     def posture(self) -> Posture:
         "The tongue under the six sliders' commands."
-        return self.model.speaker.equilibrium(self._values(*MUSCLES))
+        return self.model.speaker.equilibrium(self._values(*MUSCLES), mesh=True)
 
     def _values(self, *names: str) -> list[Any]:
         return [self.controls[name].value for name in names]

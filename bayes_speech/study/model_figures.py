@@ -16,7 +16,8 @@ from ..planning.targets import EDGE, NO_PHONEME, Phonemes, Targets
 from ..plant.anatomy import element_corners
 from ..plant.calibration import FORMANTS
 from ..plant.muscles import FIBRES, MUSCLES, draw_muscle, points, stiffening
-from .plates import WIDTH, Plate, blank, clear_labels, paper_style
+from .plates import WIDTH, Plate, blank, paper_style
+from ..support.charts import clear_labels
 from ..support.checks import Array, as_array, as_number
 from ..support.drawing import colours, literal
 
@@ -54,7 +55,7 @@ def figure_1(model: Model | None = None, f3: float | None = None) -> Plate:
     bottom.axhline(
         f3, color="0.3", linestyle=":", linewidth=0.8, label=f"F3 = {f3:,.0f} Hz", zorder=0
     )
-    clear_labels(bottom, np.column_stack([np.linspace(*bottom.get_xlim()), np.full(50, f3)]))
+    clear_labels(bottom)
     bottom.legend(frameon=False)
     figure.align_ylabels()
     sd, (i, j) = _deviations(targets), np.triu_indices(3, 1)

@@ -10,18 +10,16 @@ from collections.abc import Sequence
 from itertools import product
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..planning.model import Model, as_model
 from ..planning.targets import Phonemes
 from ..planning.tokens import Tokens
-from .plates import Plate, blank, clear_labels, paper_style
+from .plates import Plate, blank, paper_style
+from ..support.charts import clear_labels
 from ..support.checks import as_array
 from ..support.drawing import literal
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
 
 # %% ../../nbs/study/01d_sequence_figures.ipynb #e6b08346
 def _segments(*results: Tokens) -> "pd.DataFrame":
@@ -34,13 +32,6 @@ def _segments(*results: Tokens) -> "pd.DataFrame":
         return frame.assign(**settings, best=frame.token == tokens.best)
 
     return pd.concat([rows(t).dropna(axis="columns") for t in results], ignore_index=True)
-
-
-def _clear_of_tokens(ax: "Axes") -> None:
-    "Move the regions' labels off the dots and lines of `Tokens.plot`."
-    dots = [np.asarray(cloud.get_offsets()) for cloud in ax.collections]
-    lines = [np.asarray(line.get_path().interpolated(40).vertices) for line in ax.lines]
-    clear_labels(ax, np.vstack(dots + lines))
 
 # %% ../../nbs/study/01d_sequence_figures.ipynb #e8e63eee
 @paper_style()
@@ -58,7 +49,7 @@ def figure_9(
     model, figure = as_model(model), blank(5.5, 4.2)
     tokens = model.plan(sequence, n, kappa_s, kappa_m, seed)
     optimal = model.geppeto(sequence, starts, seed, optimiser=optimiser)
-    _clear_of_tokens(tokens.plot(optimal, ax=figure.subplots()))
+    tokens.plot(optimal, ax=figure.subplots())
     return Plate(figure, _segments(tokens, optimal))
 
 # %% ../../nbs/study/01d_sequence_figures.ipynb #d729410f
@@ -85,7 +76,7 @@ def figure_10(
     )
     for ax in panels:
         ax.set(xlim=(max(f2), min(f2)), ylim=(max(f1), min(f1)))
-        _clear_of_tokens(ax)
+        clear_labels(ax)
     return Plate(figure, _segments(*results))
 
 # %% ../../nbs/study/01d_sequence_figures.ipynb #740ef138

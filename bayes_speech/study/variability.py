@@ -74,10 +74,10 @@ def _levelled(model: Model, phonemes: tuple[str, ...], commands: Array) -> Array
 def _describe(model: Model, phonemes: tuple[str, ...], commands: Array) -> "pd.DataFrame":
     import pandas as pd
 
-    level, postures = _levelled(model, phonemes, commands), model.speaker.equilibrium(commands)
+    level = _levelled(model, phonemes, commands)
+    postures = model.speaker.equilibrium(commands, mesh=True)
     formants, coils = postures.formants, coil_paths(postures)
     distances, deviations = model.targets.distance(phonemes, formants), coils - coils.mean(0)
-    forces = postures.muscles().force.to_numpy().reshape(commands.shape)
     squares = np.sum(deviations**2, axis=(0, 2, 3))
     products = np.sum(deviations[:, :-1] * deviations[:, 1:], axis=(0, 2, 3))
     return pd.DataFrame(
@@ -87,7 +87,7 @@ def _describe(model: Model, phonemes: tuple[str, ...], commands: Array) -> "pd.D
             "silent": level.var(0).sum(1),
             "formant_spread": np.sqrt(_acoustic_variance(_whiteners(model, phonemes), formants)),
             "coil_spread": np.sqrt(coils.var(0).sum(2).mean(1)),
-            "force_spread": np.sqrt(forces.var(0).sum(1)),
+            "force_spread": np.sqrt(postures.forces.var(0).sum(1)),
             "coupling": np.append(products / np.sqrt(squares[:-1] * squares[1:] + 1e-18), np.nan),
             "inside": np.mean(distances <= EDGE, axis=0),
         }
