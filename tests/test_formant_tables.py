@@ -167,3 +167,16 @@ def test_a_workbook_with_a_stray_far_cell_is_refused_before_it_is_read(tmp_path)
         book.sheets["Sheet1"]["ZZ100000"] = 1
     with pytest.raises(ValueError, match="stray cells"):
         read_formants(tmp_path / "t.xlsx")
+
+
+def test_a_workbook_with_a_flipped_bit_is_refused_or_unharmed(tmp_path):
+    path = tmp_path / "t.xlsx"
+    pd.DataFrame(VALUES, columns=["vowel", *F]).to_excel(path, index=False)
+    whole, expected, refused = path.read_bytes(), read_formants(path), 0
+    for at in range(0, len(whole), 41):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+        try:
+            assert read_formants(path).equals(expected)
+        except ValueError:
+            refused += 1
+    assert refused > 20

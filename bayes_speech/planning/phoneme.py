@@ -10,6 +10,7 @@ __all__ = ['MAX_DRAWS', 'LogLikelihood', 'Envelope', 'TooRareError', 'EnvelopeEr
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ from .internal_model import InternalModel, as_bounds
 from .spelling import lip_note
 from .targets import EDGE, Targets
 from ..support.checks import Array, Seed, as_count, as_number, generator
+from ..support.compiled import in_blocks
 
 # %% ../../nbs/planning/03_phoneme.ipynb #f22a6ef0
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,11 @@ class Envelope:
         "Each cell's share of the box times its ceiling."
         volumes: Array = self.half_widths.prod(1)
         return volumes / float(volumes.sum()) * self.ceilings
+
+    @cached_property
+    def cumulative(self) -> Array:
+        "The running sum of `masses`."
+        return np.cumsum(self.masses)
 
 # %% ../../nbs/planning/03_phoneme.ipynb #417596bb
 MAX_DRAWS = 20_000_000
@@ -61,33 +68,56 @@ class ExactDraws:
     mass: float
     relative_error: float
 
-# %% ../../nbs/planning/03_phoneme.ipynb #488ff042
+# %% ../../nbs/planning/03_phoneme.ipynb #f3f8f340
+_BATCH = 16_384
+
+
+def _try_batches(
+    log_likelihood: LogLikelihood, envelope: Envelope, size: int, rngs: list[np.random.Generator]
+) -> tuple[Array, Array]:
+    "The accepted commands and every proposal's chance, from `size` proposals for each of `rngs`."
+    cumulative, chances, kept = envelope.cumulative, np.empty((len(rngs), size)), {}
+
+    def batch(which: slice) -> None:
+        rng, chance = rngs[which.start], chances[which.start]
+        cells = np.searchsorted(cumulative, np.sort(rng.random(size)) * cumulative[-1])
+        offsets = rng.uniform(-1, 1, (size, 6)) * envelope.half_widths.take(cells, 0)
+        proposed = envelope.centres.take(cells, 0) + offsets
+        chance[:] = np.exp(log_likelihood(proposed)) / envelope.ceilings[cells]
+        if chance.max() > 1:
+            raise EnvelopeError(f"the target is {chance.max():.3g} times its envelope")
+        kept[which.start] = rng.permutation(proposed[rng.random(size) < chance])
+
+    in_blocks(batch, len(rngs), 1)
+    return np.vstack([kept[i] for i in range(len(rngs))]), chances.ravel()
+
+# %% ../../nbs/planning/03_phoneme.ipynb #a7200499
 def reject(
     log_likelihood: LogLikelihood, envelope: Envelope, n: int, rng: np.random.Generator
 ) -> ExactDraws:
     "`n` independent commands with a density proportional to `exp(log_likelihood)`."
     from tqdm import tqdm
 
-    cumulative = np.cumsum(envelope.masses)
     commands, found, tried, total, squares = np.empty((n, 6)), 0, 0, 0.0, 0.0
     with tqdm(total=n, desc="Drawing", delay=5, leave=False) as bar:
         while found < n:
-            size = min(max(tried, 4096), 16384)
-            cells = np.searchsorted(cumulative, np.sort(rng.random(size)) * cumulative[-1])
-            offsets = rng.uniform(-1, 1, (size, 6)) * envelope.half_widths.take(cells, 0)
-            proposed = envelope.centres.take(cells, 0) + offsets
-            chance = np.exp(log_likelihood(proposed)) / envelope.ceilings[cells]
-            if chance.max() > 1:
-                raise EnvelopeError(f"the target is {chance.max():.3g} times its envelope")
-            accepted = rng.permutation(proposed[rng.random(size) < chance])[: n - found]
+            to_go = tried * min((n - found) / (found + 1), 1)
+            batches = min(int(to_go / _BATCH), 64) if tried >= 16 * _BATCH else 1
+            rngs = [*map(generator, rng.integers(2**63, size=batches))] if batches > 1 else [rng]
+            size = min(max(tried, 4096), _BATCH)
+            accepted, chance = _try_batches(log_likelihood, envelope, size, rngs)
+            accepted = accepted[: n - found]
             commands[found : found + len(accepted)] = accepted
-            found, tried = found + len(accepted), tried + size
-            total, squares = total + chance.sum(), squares + chance @ chance
+            found, tried = found + len(accepted), tried + len(chance)
+            total, squares = total + chance.sum(), squares + np.square(chance).sum()
             bar.update(len(accepted))
             if tried > 1e6 and n * tried > total * (2e7 + 200 * n):
                 raise TooRareError(f"only {found:,} of {tried:,} proposals were accepted")
     error = np.sqrt(max(squares / total**2 - 1 / tried, 0))
-    return ExactDraws(commands, float(cumulative[-1] * total / tried), float(error))
+    return ExactDraws(commands, float(envelope.cumulative[-1] * total / tried), float(error))
+
+# %% ../../nbs/planning/03_phoneme.ipynb #488ff042
+#| export
 
 # %% ../../nbs/planning/03_phoneme.ipynb #6a85ae20
 _STENCIL = np.vstack([np.zeros(6), np.eye(6), -np.eye(6)])
@@ -132,9 +162,14 @@ def staircase(
     whitened, edge = _whitened(targets, internal.fast, phoneme), targets.edge(phoneme, kappa_s)
 
     def surveyed(centres: Array, half_widths: Array) -> list[Array]:
-        pieces = (np.array_split(part, 1 + len(part) // 2048) for part in (centres, half_widths))
-        surveys = [_survey(whitened, c, h, safety) for c, h in zip(*pieces, strict=True)]
-        nearest, muscles = map(np.concatenate, zip(*surveys, strict=True))
+        nearest, muscles = np.empty(len(centres)), np.empty(len(centres), int)
+
+        def survey(rows: slice) -> None:
+            nearest[rows], muscles[rows] = _survey(
+                whitened, centres[rows], half_widths[rows], safety
+            )
+
+        in_blocks(survey, len(centres), 2048)
         ceilings = np.exp(-np.logaddexp(0, (nearest**2 - edge**2) / (2 * kappa_s)))
         return [centres, half_widths, np.maximum(ceilings, 1e-300), muscles]
 
@@ -162,15 +197,20 @@ def nearest_command(
     phoneme: str,
     tried: Array,
     heard: Array,
+    steps: int = 100,
+    gain: float = 1e-8,
 ) -> Array:
-    "The command whose `sound` is nearest `phoneme`, from commands `tried` and what was `heard`."
+    """The command whose `sound` is nearest `phoneme`, from commands `tried` and what was `heard`.
+
+    A search ends after `steps`, or when a step gains less than the share `gain`.
+    """
     from scipy.optimize import least_squares
 
     miss, fits = _whitened(targets, sound, phoneme), []
     box = bounds[:, 0], bounds[:, 1]
     for start in tried[np.argsort(targets.distance(phoneme, heard))[:_STARTS]]:
         fits.append(
-            least_squares(miss, start, bounds=box, diff_step=[1e-3], ftol=1e-3, max_nfev=30)
+            least_squares(miss, start, bounds=box, diff_step=[1e-4], ftol=gain, max_nfev=steps)
         )
         if np.linalg.norm(fits[-1].fun) < 1:
             break

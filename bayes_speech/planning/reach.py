@@ -52,7 +52,9 @@ def reach(targets: Targets, speaker: Speaker | None = None, seed: Seed = 0) -> "
     tried = generator(seed).uniform(low, high, (_TRIES, len(MUSCLES)))
     heard, rows = speaker.formants(tried), []
     for row, phoneme in enumerate(tqdm(targets.phonemes, "Reaching", delay=10, leave=False)):
-        command = nearest_command(speaker.formants, speaker.bounds, targets, phoneme, tried, heard)
+        command = nearest_command(
+            speaker.formants, speaker.bounds, targets, phoneme, tried, heard, steps=25, gain=1e-3
+        )
         nearest = speaker.formants(command)
         distance = float(targets.distance(phoneme, nearest))
         note = _note(targets, row, nearest, distance)

@@ -12,6 +12,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -46,6 +47,9 @@ def _decoded(path: Path, encoding: str | None) -> str:
     return str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
 
 # %% ../../nbs/study/05a_table_files.ipynb #acb22e0e
+_DAMAGE = KeyError, OSError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error
+
+
 def _check_workbook(path: Path) -> None:
     from openpyxl import load_workbook
 
@@ -68,7 +72,7 @@ def _sheets(path: Path) -> dict[str, str]:
         with warnings.catch_warnings(action="ignore"):  # about styles and merged cells
             _check_workbook(path)
             book = pd.read_excel(path, None, header=None, na_filter=False, engine="calamine")
-    except (KeyError, OSError, SyntaxError, zipfile.BadZipFile, CalamineError) as error:
+    except (*_DAMAGE, CalamineError) as error:
         raise ValueError(f"it is not a whole xlsx workbook ({error}); save it again") from None
     return {
         str(name): cells.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
