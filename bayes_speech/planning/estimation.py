@@ -29,18 +29,21 @@ def robust_moments(formants: Array) -> tuple[Array, Array, Array]:
     "The mean (3,) and covariance (3, 3) of `formants` (n, 3), and which rows were believed."
     from scipy.special import chdtr, chdtri
 
-    mean = np.median(formants, axis=0)
-    diagonal = np.diag((1.4826 * np.median(np.abs(formants - mean), axis=0)) ** 2 + 1)
+    rows = np.ascontiguousarray(formants.T)  # sums along a row are many times quicker
+    mean = np.median(rows, axis=1)
+    diagonal = np.diag((1.4826 * np.median(np.abs(rows - mean[:, None]), axis=1)) ** 2 + 1)
     covariance = diagonal
     for share in _SHARES:
-        squares = np.sum((formants - mean) @ np.linalg.inv(covariance) * (formants - mean), axis=1)
+        offsets = rows - mean[:, None]
+        squares = np.sum(np.linalg.inv(covariance) @ offsets * offsets, axis=0)
         limit = chdtri(3, 1 - share)
         core = np.quantile(squares, 0.6, method="higher")
         kept = squares <= (
             core if share == _SHARES[0] else max(limit * (1 + 10 / len(squares)), core)
         )
-        mean, count = formants[kept].mean(0), kept.sum() - 1
-        scatter = count * np.cov(formants[kept].T) * share / chdtr(5, limit)
+        believed = rows.compress(kept, axis=1)
+        mean, count = believed.mean(1), kept.sum() - 1
+        scatter = count * np.cov(believed) * share / chdtr(5, limit)
         covariance = (scatter + _PRIOR_TOKENS * diagonal) / (count + _PRIOR_TOKENS)
     return mean, covariance, kept
 

@@ -17,6 +17,7 @@ from ..plant.calibration import FORMANTS
 from ..plant.muscles import MUSCLES
 from ..plant.speaker import Speaker
 from ..support.checks import Array, Seed, generator
+from ..support.compiled import in_blocks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +42,6 @@ def reach(targets: Targets, speaker: Speaker | None = None, seed: Seed = 0) -> "
     formants (Hz) and command (mm) that come nearest.
     """
     import pandas as pd
-    from tqdm import tqdm
 
     speaker = Speaker.default() if speaker is None else speaker
     if not isinstance(targets, Targets) or not isinstance(speaker, Speaker):
@@ -50,14 +50,20 @@ def reach(targets: Targets, speaker: Speaker | None = None, seed: Seed = 0) -> "
         )
     low, high = speaker.bounds.T
     tried = generator(seed).uniform(low, high, (_TRIES, len(MUSCLES)))
-    heard, rows = speaker.formants(tried), []
-    for row, phoneme in enumerate(tqdm(targets.phonemes, "Reaching", delay=10, leave=False)):
-        command = nearest_command(
+    heard, best = speaker.formants(tried), np.empty((len(targets.phonemes), len(MUSCLES)))
+
+    def search(row: slice) -> None:
+        (phoneme,) = targets.phonemes[row]
+        best[row] = nearest_command(
             speaker.formants, speaker.bounds, targets, phoneme, tried, heard, steps=25, gain=1e-3
         )
-        nearest = speaker.formants(command)
-        distance = float(targets.distance(phoneme, nearest))
-        note = _note(targets, row, nearest, distance)
-        rows.append([distance <= EDGE, distance, note, *nearest, *command])
-    columns = ["reachable", "distance", "note", *FORMANTS, *MUSCLES]
-    return pd.DataFrame(rows, pd.Index(targets.phonemes, name="phoneme"), columns)
+
+    in_blocks(search, len(best), 1, progress="Reaching")
+    nearest = speaker.formants(best)
+    distances = targets.distance(targets.phonemes, nearest)
+    notes = [_note(targets, row, nearest[row], distance) for row, distance in enumerate(distances)]
+    return pd.DataFrame(
+        {"reachable": distances <= EDGE, "distance": distances, "note": notes}
+        | dict(zip(FORMANTS + MUSCLES, np.hstack([nearest, best]).T, strict=True)),
+        pd.Index(targets.phonemes, name="phoneme"),
+    )
