@@ -1,9 +1,11 @@
-"""Fitting: the forms that a table of tokens may take, and what is refused."""
+"""Fitting: whether intervals cover, the forms that a table may take, and what is refused."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
+from bayes_speech.planning.draws import ConvergenceError
 from bayes_speech.planning.model import Model
 from bayes_speech.study.fitting import fit
 
@@ -13,6 +15,44 @@ F = ["F1", "F2", "F3"]
 @pytest.fixture(scope="module")
 def frame():
     return Model.default().plan("ɛka", 50, 0.15, 1.5, seed=3).to_frame()
+
+
+def test_intervals_cover_at_their_level():
+    truth, noise, speakers = {"kappa_s": 0.33, "kappa_m": 1.7}, np.array([4, 10, 15]), 30
+    tokens = Model.default().plan("eɛ", 40 * speakers, **truth, seed=5).to_frame()
+    tokens[F] = np.random.default_rng(5).normal(tokens[F], noise)
+    fits = [fit(rows, noise=noise) for _, rows in tokens.groupby(tokens.token % speakers)]
+    assert not any(each.notes for each in fits)
+    for name, value in truth.items():
+        for level in 0.5, 0.9:
+            low, high = np.transpose([each.interval(name, level) for each in fits])
+            hits = int(np.sum((low <= value) & (value <= high)))
+            assert binomtest(hits, speakers, level).pvalue > 0.005, (name, level, hits)
+
+
+def test_a_tracking_error_does_not_move_the_fit(frame):
+    spoiled = frame.copy()
+    spoiled.loc[0, "F2"] += 700
+    clean, result = (fit(each, simulations=200).summary() for each in (frame, spoiled))
+    for name in "kappa_s", "kappa_m":
+        assert clean.low[name] < result["median"][name] < clean.high[name]
+
+
+def test_noise_that_drowns_the_clouds_leaves_the_parameters_unidentified():
+    tokens = Model.default().plan("eɛ", 10, 0.2, 1, seed=6).to_frame()
+    tokens[F] = np.abs(np.random.default_rng(6).normal(tokens[F], [100, 400, 400]))
+    result = fit(tokens, noise=[100, 400, 400], simulations=200)
+    assert result.identified == {"kappa_s": False, "kappa_m": False}
+    assert "cannot identify kappa_s" in str(result)
+
+
+def test_a_sampler_that_gives_up_is_not_believed(frame, monkeypatch):
+    def give_up(*args):
+        raise ConvergenceError
+
+    monkeypatch.setattr("bayes_speech.study.simulations.simulate", give_up)
+    with pytest.raises(ConvergenceError, match="cannot plan these sequences"):
+        fit(frame)
 
 
 def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
