@@ -162,7 +162,8 @@ def test_a_seed_fixes_the_tokens(parts):
 
 
 def test_chains_that_cannot_move_are_refused(two_sheets, monkeypatch):
-    monkeypatch.setattr(tempering.Ensemble, "sweep", lambda self, tune=True: None)
+    for name in "sweep", "recombine":
+        monkeypatch.setattr(tempering.Ensemble, name, lambda self: None)
     with pytest.raises(ConvergenceError):
         sample(Posterior(*two_sheets, "uu"), seed=0)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EMCEE_LENGTH', 'EMCEE_TOKENS', 'SAMPLERS', 'emcee_sampler', 'sample']
 
-# %% ../../nbs/planning/06_samplers.ipynb #dc07297c
+# %% ../../nbs/planning/06_samplers.ipynb #265f2960
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -23,10 +23,9 @@ from bayes_speech.planning.phoneme import (
 )
 from .sequence import Posterior
 from .smc import smc
-from .tempering import Ensemble, temper
 from ..support.checks import Array, Seed, as_count, generator
 
-# %% ../../nbs/planning/06_samplers.ipynb #5f765f24
+# %% ../../nbs/planning/06_samplers.ipynb #a521b2ab
 def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draws:
     "Exact draws from a posterior whose segments are not coupled."
     commands, log_evidence, variance = np.empty((n, len(posterior), 6)), 0.0, 0.0
@@ -48,7 +47,7 @@ def _default(
             return _independent(posterior, n, rng)
     return smc(posterior, n, rng, tick)
 
-# %% ../../nbs/planning/06_samplers.ipynb #ad10baf5
+# %% ../../nbs/planning/06_samplers.ipynb #9abb06c5
 def emcee_sampler(
     posterior: Posterior, walkers: int, rng: np.random.Generator, gamma: float = 0.7
 ) -> Any:
@@ -95,7 +94,7 @@ def _walk(sampler: Any, start: Array, n: int, tick: Callable[[], object]) -> Dra
         kept, thinning = kept[1::2], 2 * thinning
     return None
 
-# %% ../../nbs/planning/06_samplers.ipynb #4bfc32a0
+# %% ../../nbs/planning/06_samplers.ipynb #02ab9cb8
 def _emcee(
     posterior: Posterior, n: int, rng: np.random.Generator, tick: Callable[[], object]
 ) -> Draws:
@@ -104,9 +103,7 @@ def _emcee(
             f"sampler='emcee' takes at most {EMCEE_LENGTH} phonemes and n = {EMCEE_TOKENS:,}; "
             f"got {len(posterior)} and {n:,}, so use sampler='smc'"
         )
-    ensemble = Ensemble(posterior, 4 * _WALKERS, rng, tick)
-    temper(ensemble, 4)
-    start = ensemble.columns.reshape(-1, ensemble.size)[:, ::4].T
+    start = smc(posterior, _WALKERS, rng, tick).commands.reshape(_WALKERS, -1)
     if draws := _walk(emcee_sampler(posterior, _WALKERS, rng), start, n, tick):
         return draws
     raise ConvergenceError(f"emcee's walkers have not mixed over {posterior}; use sampler='smc'")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EDGE', 'FLOOR', 'Phonemes', 'NO_PHONEME', 'FORMANT_BOX', 'MAX_PHONEMES', 'plane_columns', 'Targets']
 
-# %% ../../nbs/planning/01_targets.ipynb #1bb565f6
+# %% ../../nbs/planning/01_targets.ipynb #974ccc33
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -79,14 +79,14 @@ def _categorise(
             out[n, 2] = slopes[own, 1] - mixed_y / total
             out[n, 3] = slopes[own, 2] - mixed_z / total
 
-# %% ../../nbs/planning/01_targets.ipynb #d7c26267
+# %% ../../nbs/planning/01_targets.ipynb #8587933c
 def plane_columns(plane: Sequence[str]) -> list[int]:
     "The columns of a formant array that a chart's `plane`, such as `('F2', 'F1')`, shows."
     if len(plane) != 2 or plane[0] == plane[1] or not set(plane) <= set(FORMANTS):
         raise ValueError(f"plane must be two of {FORMANTS}, such as ('F2', 'F1'); got {plane!r}")
     return [FORMANTS.index(name) for name in plane]
 
-# %% ../../nbs/planning/01_targets.ipynb #5c2e712b
+# %% ../../nbs/planning/01_targets.ipynb #ca35c989
 Phonemes: TypeAlias = str | Sequence[str]
 NO_PHONEME = "00"
 FORMANT_BOX = ((180.0, 600.0), (600.0, 2400.0), (2200.0, 4200.0))  # Hz
@@ -121,7 +121,7 @@ def _check_regions(phonemes: Sequence[str], covariances: Array, box: Array) -> N
     if (box[:, 0] >= box[:, 1]).any():
         raise ValueError(f"box must hold (low, high) in Hz for each formant; got {box.tolist()}")
 
-# %% ../../nbs/planning/01_targets.ipynb #1e453849
+# %% ../../nbs/planning/01_targets.ipynb #fa652752
 @dataclass(frozen=True, eq=False, repr=False)
 class Targets:
     """The acoustic goals of k phonemes: `means` (k, 3) in Hz and `covariances` (k, 3, 3) in Hz².
@@ -237,11 +237,9 @@ class Targets:
     def _scaled(self, kappa_s: float) -> tuple[Array, Array, Array]:
         kappa_s = as_number("kappa_s", kappa_s, 0, above=True)
         means, precisions, peaks = self._categories
-        return (
-            means,
-            precisions / kappa_s,
-            np.append(peaks[:-1] - 1.5 * math.log(kappa_s), peaks[-1]),
-        )
+        peaks = peaks.copy()
+        peaks[:-1] -= 1.5 * math.log(kappa_s)
+        return means, precisions / kappa_s, peaks
 
     def _evaluate(
         self, phoneme: Phonemes, formants: ArrayLike, kappa_s: float, width: int
