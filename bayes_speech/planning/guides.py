@@ -36,7 +36,7 @@ def inside(columns: Array, bounds: Array) -> Array:
     _clear_outside(np.ascontiguousarray(columns), bounds, within)
     return within
 
-# %% ../../nbs/planning/05c_guides.ipynb #fcff5263
+# %% ../../nbs/planning/05c_guides.ipynb #f98bc73a
 @dataclass(frozen=True, eq=False)
 class Guide:
     "A density of d commands: `mixture`, scaled by `root` (d, d) about `origin` (d, 1) in mm."
@@ -48,13 +48,18 @@ class Guide:
 
     @classmethod
     def fitted(
-        cls, columns: Array, bounds: Array, rng: np.random.Generator, components: int = 10
+        cls,
+        columns: Array,
+        bounds: Array,
+        rng: np.random.Generator,
+        components: int = 10,
+        rounds: int = 4,
     ) -> Self:
         "The guide that imitates the commands `columns` (d, m), whose prior fills `bounds` (d, 2)."
         origin = columns.mean(1, keepdims=True)
         root = np.linalg.cholesky(np.cov(columns) + 1e-10 * np.eye(len(columns)))
         points = np.linalg.inv(root) @ (columns - origin)
-        return cls(bounds, origin, root, fit_mixture(as_columns(points), components, 4, rng))
+        return cls(bounds, origin, root, fit_mixture(as_columns(points), components, rounds, rng))
 
     @cached_property
     def _scaling(self) -> tuple[Array, float]:

@@ -165,8 +165,8 @@ class Mixture:
         self.step(columns, chosen.astype(np.int16), np.ones(size), rng)
         return columns[1:]
 
-# %% ../../nbs/planning/05b_mixture.ipynb #f41329cc
-_BROAD_WEIGHT, _BROAD_VARIANCE = 0.03, 2.0
+# %% ../../nbs/planning/05b_mixture.ipynb #46649ede
+_BROAD_WEIGHT, _BROAD_VARIANCE, _EVENING = 0.03, 2.0, 0.7
 
 
 def _first_guess(points: Array, components: int, rng: np.random.Generator) -> Array:
@@ -186,10 +186,13 @@ def _moments(sums: Array) -> tuple[Array, Array, Array]:
     d, counts = sums.shape[1] - 1, sums[:, :1, :1] + 1e-3
     means = sums[:, 1:, :1] / counts
     scatter = sums[:, 1:, 1:] - counts * means @ means.mT
-    covariances = (scatter + d * scatter.sum(0) / counts.sum()) / (counts + d) + 2e-4 * np.eye(d)
-    return counts.ravel() / counts.sum(), means[:, :, 0], covariances
+    borrowed, widening = d * np.minimum(d / counts, 1) ** 2, 1 + 3 * d / (counts + d)
+    covariances = (widening * scatter + borrowed * scatter.sum(0) / counts.sum()) / (
+        counts + borrowed
+    )
+    return counts.ravel() / counts.sum(), means[:, :, 0], covariances + 5e-5 * np.eye(d)
 
-# %% ../../nbs/planning/05b_mixture.ipynb #58c27fbe
+# %% ../../nbs/planning/05b_mixture.ipynb #110023c0
 def fit_mixture(
     columns: Array, components: int, rounds: int, rng: np.random.Generator, given: int = 0
 ) -> Mixture:
@@ -202,8 +205,9 @@ def fit_mixture(
         weights, means, covariances = _moments(sums)
         if left:
             logs = Mixture.of(weights, means, covariances).joint @ products
+    weights **= _EVENING
     return Mixture.of(
-        np.append(weights * (1 - _BROAD_WEIGHT), _BROAD_WEIGHT),
+        np.append(weights / weights.sum() * (1 - _BROAD_WEIGHT), _BROAD_WEIGHT),
         np.vstack([means, np.zeros(d)]),
         np.vstack([covariances, _BROAD_VARIANCE * np.eye(d)[None]]),
         given,

@@ -149,7 +149,7 @@ def _free_axes(centred: Array) -> Array:
     axes = np.linalg.eigh(centred @ centred.T)[1][:, ::-1]
     return axes if len(axes) <= _WHOLE else axes[:, :_COLLECTIVE]
 
-# %% ../../nbs/planning/05f_moves.ipynb #06cc1146
+# %% ../../nbs/planning/05f_moves.ipynb #c8293fd4
 @dataclass(frozen=True, eq=False)
 class Move:
     """A Metropolis-Hastings update of the positions `block`.
@@ -171,13 +171,12 @@ class Move:
         positions: Sequence[int],
         affinity: Array,
         examples: Array,
+        rounds: int,
         rng: np.random.Generator,
     ) -> Self:
         "The move of `positions` that imitates the plans `examples` (k, 6, m)."
         block = np.array(positions)
-        components, rounds = (
-            (7 + 8 * (len(block) > 1), 20) if examples.shape[2] > _PLENTY else (6, 4)
-        )
+        components = 15 if examples.shape[2] > _PLENTY and len(block) > 1 else 7
         within = np.bincount(block, minlength=len(affinity)) > 0
         neighbours = np.flatnonzero(affinity[block].any(0) & ~within)
         seen, split = np.append(neighbours, block), 6 * len(neighbours)

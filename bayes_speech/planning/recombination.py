@@ -78,7 +78,7 @@ def nodes(columns: Array, pairs: Array, stiffness: float) -> list[Array]:
             label[joined] = label[joined].min()
     return [np.flatnonzero(label == name) for name in np.unique(label)]
 
-# %% ../../nbs/planning/05g_recombination.ipynb #7182d539
+# %% ../../nbs/planning/05g_recombination.ipynb #b9b34ba3
 _NOVEL = 0.3  # the share of candidates that come from the scout
 
 
@@ -98,7 +98,12 @@ class Source:
 
     @classmethod
     def fitted(
-        cls, plans: Population, positions: Array, examples: Array, rng: np.random.Generator
+        cls,
+        plans: Population,
+        positions: Array,
+        examples: Array,
+        rounds: int,
+        rng: np.random.Generator,
     ) -> Self:
         "The source that imitates `positions` of the plans `examples` (k, 6, m)."
         posterior, own = plans.posterior, examples[positions]
@@ -107,9 +112,13 @@ class Source:
         for member, first in enumerate(map(phonemes.index, phonemes)):
             if first < member:
                 relative[member, first] = -1
-                novel[member] = Guide.fitted(own[member] - own[first], posterior.bounds, rng, 1)
+                novel[member] = Guide.fitted(own[member] - own[first], posterior.bounds, rng, 1, 1)
         familiar = Guide.fitted(
-            own.reshape(6 * len(own), -1), frozen(np.vstack([posterior.bounds] * len(own))), rng, 8
+            own.reshape(6 * len(own), -1),
+            frozen(np.vstack([posterior.bounds] * len(own))),
+            rng,
+            8,
+            rounds,
         )
         usual = np.quantile(log_segments(posterior, own[:, :, -128:], positions).sum(0), 0.2)
         return cls(positions, familiar, novel, relative, float(usual))
@@ -195,7 +204,7 @@ def _between(pairs: Array, first: Array, second: Array) -> Array:
     found = ends[np.isin(ends[:, 0], first) & np.isin(ends[:, 1], second)]
     return np.column_stack([first.searchsorted(found[:, 0]), second.searchsorted(found[:, 1])])
 
-# %% ../../nbs/planning/05g_recombination.ipynb #529c9380
+# %% ../../nbs/planning/05g_recombination.ipynb #69b04bae
 _BATCH = 32 * FAMILY  # plans whose matrices are held at once
 
 
@@ -218,7 +227,7 @@ class Recombination:
 
     @classmethod
     def fitted(
-        cls, plans: Population, examples: Array, power: float, rng: np.random.Generator
+        cls, plans: Population, examples: Array, power: float, rounds: int, rng: np.random.Generator
     ) -> Self:
         "The recombination of `plans` whose candidates imitate `examples` (k, 6, m)."
         pairs = edges(len(examples), plans.posterior.rule)
@@ -229,7 +238,10 @@ class Recombination:
             outer[-1] = outer[-1][:0]
         burden = (len(pairs) - sum(map(len, inner))) / max(sum(map(len, outer)), 1)
         return cls(
-            [Source.fitted(plans, node, examples, rng) for node in ring], inner, outer, burden
+            [Source.fitted(plans, node, examples, rounds, rng) for node in ring],
+            inner,
+            outer,
+            burden,
         )
 
     def _propose(

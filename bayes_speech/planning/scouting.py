@@ -143,7 +143,7 @@ def _survey(
         drawn = [Guide.fitted(c, outline.posterior.bounds, rng).pool(_POOL, rng) for c in examples]
     return examples
 
-# %% ../../nbs/planning/05d_scouting.ipynb #257ad882
+# %% ../../nbs/planning/05d_scouting.ipynb #5d2103cf
 STIFF = 0.75  # per mm
 
 
@@ -157,5 +157,5 @@ def scout(outline: Outline, rng: np.random.Generator) -> list[Guide]:
     for powers in [(3, 3), (1, 0.4)] * (0 < stiffness < STIFF):
         more = _survey(outline, first, *powers, rng)
         examples = [np.hstack([a, b[:, :_POOL:2]]) for a, b in zip(examples, more, strict=True)]
-    guides = [Guide.fitted(columns, posterior.bounds, rng) for columns in examples]
+    guides = [Guide.fitted(columns, posterior.bounds, rng, rounds=8) for columns in examples]
     return [guides[node] for node in outline.owners]

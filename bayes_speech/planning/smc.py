@@ -55,7 +55,7 @@ def _collect(ensemble: Ensemble, chains: Array, spacing: int, every: int) -> Non
     for turn, phase in np.ndindex(chains.shape[1], spacing):
         chains[due[phase], turn] = ensemble.run(1, every)[0].take(due[phase], 2).transpose(2, 0, 1)
 
-# %% ../../nbs/planning/05j_smc.ipynb #a42968df
+# %% ../../nbs/planning/05j_smc.ipynb #0606228e
 _LARGEST, _MANY = 8192, 20_000  # plans in the population; tokens that repay finer mixtures
 _STUCK, _DRIFT = 0.35, 5.0
 
@@ -72,7 +72,7 @@ def harvest(ensemble: Ensemble, n: int, longest: int) -> tuple[Array, float]:
         ensemble.refine(settled + ensemble.run(8, every=0)[3::2])
     every, spacing = 0, _spacing(ensemble, _QUICK, every=0)
     if not spacing:
-        every, spacing = _EVERY, _spacing(ensemble, longest, _EVERY) or longest
+        every, spacing = _EVERY, 3 * _spacing(ensemble, longest, _EVERY) // 2 or longest
     rounds, kept = -(-n // ensemble.size), 0
     chains = np.empty((ensemble.size, rounds, len(ensemble.posterior), 6))
     while True:
@@ -87,7 +87,7 @@ def harvest(ensemble: Ensemble, n: int, longest: int) -> tuple[Array, float]:
             ensemble.refine(list(chains[:, :: -(-rounds // 4)].transpose(1, 2, 3, 0)))
         kept, every = (rounds // 2, every) if share > _STUCK else (0, _EVERY)
         chains[:, :kept] = chains[:, : 2 * kept : 2]
-        spacing = min(math.ceil(spacing * 0.65 / max(share, 0.3)), longest)
+        spacing = min(math.ceil(spacing * 0.7 / max(share, 0.3)), longest)
 
 # %% ../../nbs/planning/05j_smc.ipynb #3828dd94
 def _separate(ensemble: Ensemble, commands: Array) -> int:
@@ -107,7 +107,7 @@ def _separate(ensemble: Ensemble, commands: Array) -> int:
             repeats[repeats], step = ~moved, 0.9 * step
     return int(touched.sum())
 
-# %% ../../nbs/planning/05j_smc.ipynb #f1fac455
+# %% ../../nbs/planning/05j_smc.ipynb #c9595305
 _MOVED = 0.25  # standard deviations
 
 
@@ -116,7 +116,7 @@ def _evidence(ensemble: Ensemble, tempered: Array) -> tuple[float, float]:
     now, rng = watched(ensemble), ensemble.rng
     if np.any(np.abs(now.mean(1) - tempered.mean(1)) > _MOVED * now.std(1)):
         examples = np.dstack(ensemble.history[-3:])
-        guides = [Guide.fitted(own, ensemble.posterior.bounds, rng) for own in examples]
+        guides = [Guide.fitted(own, ensemble.posterior.bounds, rng, rounds=10) for own in examples]
         ensemble = Ensemble(ensemble.outline, guides, rng, ensemble.tick, ensemble.size)
         temper(ensemble)
     logs = ensemble.log_evidences

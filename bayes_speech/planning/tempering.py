@@ -65,7 +65,7 @@ def _wanted(affinity: Array, renewal: Array, arrived: bool) -> list[Block]:
     nested = blocks(affinity) if renewal.min() < _RENEWED else []
     return list(dict.fromkeys(singles + [b for b in nested if renewal[list(b)].mean() < _RENEWED]))
 
-# %% ../../nbs/planning/05h_tempering.ipynb #c77f374a
+# %% ../../nbs/planning/05h_tempering.ipynb #f623b70f
 class Ensemble:
     """`size` plans in two halves, on their way from `guides` to the posterior of `outline`.
 
@@ -110,21 +110,25 @@ class Ensemble:
         ]
 
     def fit(self, history: list[Array], thorough: bool = False) -> None:
-        "Fit each half's moves to the other half of `history`; if `thorough`, for every block."
+        "Fit each half's moves to the other half of `history`; if `thorough`, well, for every block."
         affinity, rng = affinities(history[-1], self.halves[0].pairs), self.rng
         wanted = _wanted(affinity, self.renewal * (not thorough), self.progress == 1)
-        self.recombinations, self.moves = [], []
+        self.recombinations, self.moves, rounds = [], [], 10 if thorough else 4
         for half, other in zip(self.halves, (1, 0), strict=True):
             examples = np.dstack([np.dsplit(past, 2)[other] for past in history])
-            self.recombinations.append(Recombination.fitted(half, examples, self.progress, rng))
+            self.recombinations.append(
+                Recombination.fitted(half, examples, self.progress, rounds, rng)
+            )
             self.moves.append(
-                {block: Move.fitted(block, affinity, examples, rng) for block in wanted}
+                {block: Move.fitted(block, affinity, examples, rounds, rng) for block in wanted}
             )
 
     def refine(self, history: list[Array]) -> None:
         "Join the halves for a long run, and fit their block moves to the whole of `history`."
         affinity, examples = affinities(history[-1], self.halves[0].pairs), np.dstack(history)
-        self.moves = [{b: Move.fitted(b, affinity, examples, self.rng) for b in blocks(affinity)}]
+        self.moves = [
+            {b: Move.fitted(b, affinity, examples, 20, self.rng) for b in blocks(affinity)}
+        ]
         self.restart(self.columns, parts=1)
         del self.recombinations[1:]
 
