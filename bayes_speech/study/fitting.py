@@ -56,14 +56,14 @@ def _doubts(points: Array) -> dict[str, str]:
         doubts[name] = why
     return doubts
 
-# %% ../../nbs/study/07b_fitting.ipynb #b2ecd301
+# %% ../../nbs/study/07b_fitting.ipynb #2b0975a1
 def _verdicts(data: Sequence[Recording], found: Inference) -> list[str]:
     "A sentence for everything that should make a reader wary."
     doubts = _doubts(found.points).items()
     notes = [f"These data cannot identify {name}: {why}." for name, why in doubts if why]
     if all(len(each.phonemes) == 1 for each in data):
         notes.append("Only sequences of two or more phonemes depend on kappa_m.")
-    if found.misfit > 1.5 + 5 * math.sqrt(2 / found.statistics):
+    if not found.plausible:
         notes.append(
             f"The model does not describe these tokens (misfit {found.misfit:.1f}, against 1), so "
             "do not trust the intervals. Look at the plot for tracking errors, and use targets and "
@@ -112,7 +112,7 @@ def _figure(result: "Fit", plane: Sequence[str]) -> "Figure":
     figure.suptitle("Measured (black) and predicted by the fit (colour)", fontsize="medium")
     return figure
 
-# %% ../../nbs/study/07b_fitting.ipynb #5dec79c4
+# %% ../../nbs/study/07b_fitting.ipynb #41eae0ba
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
@@ -173,7 +173,7 @@ class Fit:
         names = " ".join(f"/{''.join(each.phonemes)}/" for each in self._data)
         table = self.summary().to_string(float_format="{:.3g}".format, index_names=False)
         floor = ", ".join(f"{error:.1f}" for error in self.network_error)
-        head = f"Fit to {tokens:,} tokens of {names}, with 90% intervals; misfit {self.misfit:.2f}"
+        head = f"Fit to {tokens:,} token{'s' * (tokens > 1)} of {names}, with 90% intervals; misfit {self.misfit:.2f}"
         noise = f"Noise (Hz) is on top of the network's own error of {floor} Hz."
         return "\n".join([head, table, noise, *self.notes])
 

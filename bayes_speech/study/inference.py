@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['LIMITS', 'to_values', 'noise_at', 'Inference', 'infer']
 
-# %% ../../nbs/study/07a_inference.ipynb #ee7df070
+# %% ../../nbs/study/07a_inference.ipynb #b345bf49
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,8 +45,9 @@ def noise_at(points: Array, given: Array | None) -> Array:
     "The noise (m, 3) in Hz at `points` (m, 2 or 5)."
     return to_values(points)[:, 2:] if given is None else np.tile(given, (len(points), 1))
 
-# %% ../../nbs/study/07a_inference.ipynb #f909ab9f
+# %% ../../nbs/study/07a_inference.ipynb #93216f87
 _WALKERS, _BURN, _WORTH = 128, 80, 500
+_WALL = 20  # effective tokens
 
 
 def _walk(density: Callable[[Array], Array], start: Array, rng: np.random.Generator) -> Array:
@@ -78,47 +80,45 @@ def _draw(
     def density(points: Array) -> Array:
         held = np.clip(points, *limits)
         values, sizes = likelihood(held[:, :2], noise_at(held, noise))
-        wall = 100 * np.log(np.minimum(sizes / 20, 1))
+        wall = 100 * np.log(np.minimum(sizes / _WALL, 1))
         return np.where((held == points).all(1), values + wall, -np.inf)
 
     low, high = np.clip([centre - 0.05, centre + 0.05], *limits)
     return _walk(density, rng.uniform(low, high, (_WALKERS, len(centre))), rng)
 
-# %% ../../nbs/study/07a_inference.ipynb #fcedcfd1
+# %% ../../nbs/study/07a_inference.ipynb #808d2d12
 _BATCH = 400  # the most spoken tokens in one simulation, since regression takes cubic time
-_MOST_FULL, _MOST_ROUGH, _THIN = 3, 16, 150
+_MOST_FULL, _MOST_ROUGH = 3, 12
+_THIN = 150  # effective tokens that the tails need
 
 
-@dataclass(eq=False)
 class _Stock:
     "The simulations so far: a list for each node, with one of each sequence."
 
-    model: Model
-    data: Sequence[Recording]
-    spoken: int
-    made: list[list[Simulation]]
-    asked: list[tuple[Node, int]] = field(default_factory=list)
-    full: int = 0
+    def __init__(
+        self, model: Model, data: Sequence[Recording], spoken: int, rough: list[list[Simulation]]
+    ) -> None:
+        self.model, self.data, self.spoken, self.made = model, data, spoken, rough
+        self.full, self.rough = 0, len(rough)
+        self._repeats: Counter[Node] = Counter()
 
-    def add(self, place: Array, full: bool) -> None:
-        batches = math.ceil(self.spoken / _BATCH) if full else 1
-        request = nearest_node(place), self.spoken // batches if full else ROUGH
+    def _add(self, place: Array, spoken: int) -> None:
+        node, batches = nearest_node(place), math.ceil(spoken / _BATCH)
         for _ in range(batches):
-            self.asked.append(request)
+            self._repeats[node] += 1
+            request = node, spoken // batches, self._repeats[node]
             with suppress(ConvergenceError):  # the next round will ask again, with another seed
-                repeat = self.asked.count(request)
-                self.made.append(simulate_each(self.model, self.data, *request, repeat))
-        self.full += full
+                self.made.append(simulate_each(self.model, self.data, *request))
 
     def replenish(self, places: Array, sizes: Array) -> bool:
         "Simulate where `places` (m, 2) have too small effective `sizes` (m,), and say if we did."
         order, m = np.argsort(sizes), len(sizes)
-        if sizes[order[m // 2]] < 4 * self.spoken and self.full < _MOST_FULL:
-            self.add(places[order[m // 4]], full=True)
-        elif sizes[order[m // 20]] < _THIN and len(self.made) < _MOST_ROUGH + self.full * math.ceil(
-            self.spoken / _BATCH
-        ):
-            self.add(places[order[m // 40]], full=False)
+        if np.median(sizes) < 4 * self.spoken and self.full < _MOST_FULL:
+            self.full += 1
+            self._add(places[order[m // 4]], self.spoken)
+        elif np.quantile(sizes, 0.05) < _THIN and self.rough < _MOST_ROUGH:
+            self.rough += 1
+            self._add(places[order[m // 40]], ROUGH)
         else:
             return False
         return True
@@ -132,7 +132,7 @@ class _Stock:
             for each, *simulations in zip(self.data, *near, strict=True)
         ]
 
-# %% ../../nbs/study/07a_inference.ipynb #75f2ec2e
+# %% ../../nbs/study/07a_inference.ipynb #45930a0e
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference:
     "`points` (m, 2 or 5) from the posterior, with a pool for each recording around `centre`."
@@ -143,6 +143,11 @@ class Inference:
     misfit: float  # χ² for each of the `statistics`
     statistics: int
     settled: bool
+
+    @property
+    def plausible(self) -> bool:
+        "Whether the misfit is within what chance and our approximations can explain."
+        return self.misfit < 1.5 + 5 * math.sqrt(2 / self.statistics)
 
 
 def _middle(points: Array) -> Array:
@@ -157,8 +162,28 @@ def _around(places: Array, margin: Array | float) -> Array:
     low, high = np.quantile(places, [0.01, 0.99], axis=0)
     return np.asarray(np.clip([low - margin, high + margin], *CORNERS))
 
-# %% ../../nbs/study/07a_inference.ipynb #cba5373f
-_MOST_ROUNDS = 10
+# %% ../../nbs/study/07a_inference.ipynb #f3d0bfad
+def _round(
+    data: Sequence[Recording],
+    pools: list[Pool],
+    centre: Array,
+    box: Array,
+    noise: Array | None,
+    rng: np.random.Generator,
+) -> tuple[Inference, Array]:
+    "The posterior around `centre`, and the pools' effective size at each of its points."
+    likelihood = Likelihood(data, pools, centre[:2], noise_at(centre[None], noise)[0], box)
+    points = _draw(likelihood, centre, noise, rng)
+    places, noises, middle = points[:, :2], noise_at(points, noise), _middle(points)
+    sizes, needed = likelihood(places, noises)[1], _around(places, 0.1)
+    still = (np.abs(middle - centre)[:2] < places.std(0)).all()
+    free = (needed == np.clip(needed, *box)).all() and np.quantile(sizes, 0.05) > 2 * _WALL
+    misfit = float(np.median(likelihood.misfit(places[::20], noises[::20])))
+    found = Inference(points, middle, pools, misfit, likelihood.statistics, bool(still and free))
+    return found, sizes
+
+# %% ../../nbs/study/07a_inference.ipynb #2464572a
+_MOST_ROUNDS, _PATIENCE = 10, 4
 
 
 def infer(
@@ -177,24 +202,13 @@ def infer(
         if noise is not None
         else np.append(guess.place, np.arcsinh(guess.noise / _QUIET))
     )
-    stock.add(guess.place, full=True)
-    for left in reversed(range(_MOST_ROUNDS)):
-        pools = stock.pools(box)
-        likelihood = Likelihood(data, pools, centre[:2], noise_at(centre[None], noise)[0], box)
-        points = _draw(likelihood, centre, noise, rng)
-        places, noises, before, centre = (
-            points[:, :2],
-            noise_at(points, noise),
-            centre,
-            _middle(points),
-        )
-        sizes, needed = likelihood(places, noises)[1], _around(places, 0.1)
-        steady = (np.abs(centre - before)[:2] < places.std(0)).all()
-        steady &= (needed == np.clip(needed, *box)).all()
+    stock.replenish(guess.place[None], np.zeros(1))
+    for turn in range(1, _MOST_ROUNDS + 1):
+        found, sizes = _round(data, stock.pools(box), centre, box, noise, rng)
+        centre, places = found.centre, found.points[:, :2]
         box = _around(places, np.maximum(0.3, 2.5 * places.std(0)))
         tick()
-        if not left or (not stock.replenish(places, sizes) and steady):
+        last = turn >= (_MOST_ROUNDS if found.plausible else _PATIENCE)
+        if last or (not stock.replenish(places, sizes) and found.settled):
             break
-    misfit = float(np.median(likelihood.misfit(places[::20], noises[::20])))
-    settled = bool(steady and np.quantile(sizes, 0.05) > _THIN / 3)
-    return Inference(points, centre, pools, misfit, likelihood.statistics, settled)
+    return found

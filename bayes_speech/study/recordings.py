@@ -18,7 +18,7 @@ from ..support.checks import Array, as_count
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/06a_recordings.ipynb #a61405b3
+# %% ../../nbs/study/06a_recordings.ipynb #1d488bb1
 MAX_SEQUENCES, MAX_LENGTH = 100, 12
 _KEYS = ["sequence", "token", "position"]
 
@@ -32,7 +32,7 @@ class Recording:
     formants: Array
 
     def __repr__(self) -> str:
-        return f"/{''.join(self.phonemes)}/, {len(self.formants):,} tokens"
+        return f"/{''.join(self.phonemes)}/, {len(self.formants):,} token{'s' * (len(self.formants) > 1)}"
 
 # %% ../../nbs/study/06a_recordings.ipynb #481eef90
 def _positions(rows: "pd.DataFrame", phonemes: tuple[str, ...], targets: Targets) -> Array:

@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = ['ROUGH', 'LOUDEST', 'Guess', 'search']
 
-# %% ../../nbs/study/06d_search.ipynb #db158e0d
+# %% ../../nbs/study/06d_search.ipynb #ecf1adde
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from .pools import Pool, cloud
 from .recordings import Recording
 from bayes_speech.study.simulations import (
     CORNERS,
+    STEP,
     Node,
     Simulation,
     nearest_node,
@@ -95,9 +98,19 @@ def _guesses(
         guesses.append(judge(found.x))
     return guesses
 
-# %% ../../nbs/study/06d_search.ipynb #23aba840
-_STARTS = (0.2, 0.75), (0.5, 2.8), (0.9, 4), (0.1, 0), (0.2, 5), (0.5, 5), (1, 1.5), (0.07, 2)
-_MOST_NODES = 12
+# %% ../../nbs/study/06d_search.ipynb #c9d22b1e
+_STARTS = (
+    (0.2, 0.75),
+    (0.5, 2.8),
+    (0.9, 4),
+    (0.07, 0),
+    (0.4, 0),
+    (0.2, 5),
+    (0.5, 5),
+    (1, 1.5),
+    (0.07, 2),
+)
+_MOST_NODES = 10
 
 
 def search(
@@ -118,7 +131,8 @@ def search(
             best = min(believed, key=lambda guess: guess.deviance)
             leads.sort(key=lambda guess: guess.deviance)
             waiting = [nearest_node(x.place, 2) for x in leads if x.deviance < best.deviance - 4]
-            waiting += starts if best.misfit > 2 else []
+            if best.misfit > 2:
+                waiting += sorted(starts, key=partial(math.dist, best.place / STEP))[:3]
         tick()
     if not made:
         raise ConvergenceError("the sampler cannot plan these sequences; leave out the longest")
