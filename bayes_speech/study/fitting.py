@@ -177,7 +177,7 @@ class Fit:
         noise = f"Noise (Hz) is on top of the network's own error of {floor} Hz."
         return "\n".join([head, table, noise, *self.notes])
 
-# %% ../../nbs/study/07b_fitting.ipynb #3b99a0e2
+# %% ../../nbs/study/07b_fitting.ipynb #a3f1953d
 def _as_noise(noise: ArrayLike | None) -> Array | None:
     if noise is None:
         return None
@@ -199,7 +199,7 @@ def fit(
     `frame` has a row per segment, with `sequence`, `token`, `position` and F1 to F3 in Hz, in the
     vowel space of `model` (the default one if None). `noise` is the SD of measurement in Hz, one
     number or three, and is inferred if None. `simulations` is the number of tokens that the
-    tongue speaks in each simulation, out of twenty times as many that are planned; raise it to get
+    tongue speaks in each simulation, out of ten times as many that are planned; raise it to get
     the narrowest intervals from more than a few hundred tokens of a sequence.
     """
     from threadpoolctl import threadpool_limits

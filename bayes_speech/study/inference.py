@@ -86,7 +86,7 @@ def _draw(
     low, high = np.clip([centre - 0.05, centre + 0.05], *limits)
     return _walk(density, rng.uniform(low, high, (_WALKERS, len(centre))), rng)
 
-# %% ../../nbs/study/07a_inference.ipynb #808d2d12
+# %% ../../nbs/study/07a_inference.ipynb #8f5cb352
 _BATCH = 400  # the most spoken tokens in one simulation, since regression takes cubic time
 _MOST_FULL, _MOST_ROUGH = 3, 12
 _THIN = 150  # effective tokens that the tails need
@@ -113,7 +113,7 @@ class _Stock:
     def replenish(self, places: Array, sizes: Array) -> bool:
         "Simulate where `places` (m, 2) have too small effective `sizes` (m,), and say if we did."
         order, m = np.argsort(sizes), len(sizes)
-        if np.median(sizes) < 4 * self.spoken and self.full < _MOST_FULL:
+        if np.median(sizes) < 2.5 * self.spoken and self.full < _MOST_FULL:
             self.full += 1
             self._add(places[order[m // 4]], self.spoken)
         elif np.quantile(sizes, 0.05) < _THIN and self.rough < _MOST_ROUGH:

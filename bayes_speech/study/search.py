@@ -44,8 +44,8 @@ def _trend(model: Model, data: Recording, simulation: Simulation) -> Array:
         clouds.append(np.concatenate([mean[:, None], _of_eigenvalues(covariance, np.log)], axis=1))
     return np.array([clouds[0], *((moved - clouds[0]) / step for moved in clouds[1:])])
 
-# %% ../../nbs/study/06d_search.ipynb #58f135d4
-ROUGH = 50  # spoken tokens in a small simulation
+# %% ../../nbs/study/06d_search.ipynb #d18e5bb8
+ROUGH = 80  # spoken tokens in a small simulation
 LOUDEST = 500.0  # Hz of noise
 
 

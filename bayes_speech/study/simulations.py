@@ -45,8 +45,8 @@ def nearest_node(place: Array, stride: int = 1) -> Node:
     first, second = stride * np.clip(np.round(place / step), *np.trunc(CORNERS / step))
     return int(first), int(second)
 
-# %% ../../nbs/study/06b_simulations.ipynb #552fe968
-_EVERY = 20  # tokens are planned for each that is spoken
+# %% ../../nbs/study/06b_simulations.ipynb #7358cc36
+_EVERY = 10  # tokens are planned for each that is spoken
 
 
 def _regress(inputs: Array, errors: Array) -> tuple[Array, Array]:
@@ -82,12 +82,12 @@ class Simulation:
         kappa_s, kappa_m = to_kappas(self.place)
         return f"Simulation({len(self.formants):,} tokens, {kappa_s=:.3g}, {kappa_m=:.3g})"
 
-# %% ../../nbs/study/06b_simulations.ipynb #f8d93a6f
+# %% ../../nbs/study/06b_simulations.ipynb #2f16094f
 @lru_cache(maxsize=256)
 def simulate(
     model: Model, phonemes: tuple[str, ...], node: Node, spoken: int, repeat: int = 0
 ) -> Simulation:
-    "20 × `spoken` tokens of `phonemes` at `node`; each `repeat` is independent of the others."
+    "10 × `spoken` tokens of `phonemes` at `node`; each `repeat` is independent of the others."
     rng = np.random.default_rng(
         [abs(node[0]), node[0] < 0, node[1], spoken, repeat, *"".join(phonemes).encode()]
     )
