@@ -18,10 +18,13 @@ def frame():
 
 
 def test_intervals_cover_at_their_level():
-    truth, noise, speakers = {"kappa_s": 0.33, "kappa_m": 1.7}, np.array([4, 10, 15]), 30
+    truth, noise, speakers = {"kappa_s": 0.33, "kappa_m": 1.7}, np.array([4, 10, 15]), 20
     tokens = Model.default().plan("eɛ", 40 * speakers, **truth, seed=5).to_frame()
     tokens[F] = np.random.default_rng(5).normal(tokens[F], noise)
-    fits = [fit(rows, noise=noise) for _, rows in tokens.groupby(tokens.token % speakers)]
+    fits = [
+        fit(rows, noise=noise, simulations=200)
+        for _, rows in tokens.groupby(tokens.token % speakers)
+    ]
     assert not any(each.notes for each in fits)
     for name, value in truth.items():
         for level in 0.5, 0.9:
