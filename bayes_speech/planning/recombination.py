@@ -18,7 +18,7 @@ from .moves import Population, sides
 from .sequence import Posterior, edges
 from ..support.checks import Array, frozen
 
-# %% ../../nbs/planning/05g_recombination.ipynb #0d534e0d
+# %% ../../nbs/planning/05g_recombination.ipynb #7d25c6cb
 FAMILY = 16
 
 
@@ -43,7 +43,7 @@ def draw_paths(
     """
     family, plan = np.indices((len(weights[0]), FAMILY))
     fresh = np.arange(FAMILY, weights[0].shape[1])
-    offered = np.resize(fresh, (FAMILY, min(max(18 // len(links) - 1, 1), len(fresh))))
+    offered = np.resize(fresh, (FAMILY, min(max(15 // len(links) - 1, 1), len(fresh))))
     firsts = np.column_stack([np.arange(FAMILY), offered])
     ways, forward = links[0][:, firsts] * weights[0][:, firsts, None], []
     least = np.finfo(ways.dtype).tiny ** (2 / 3)
@@ -138,7 +138,7 @@ class Source:
         familiar = self.familiar.log_density(columns.reshape(6 * len(columns), -1))
         return np.logaddexp(novel + math.log(_NOVEL), familiar + math.log(1 - _NOVEL))
 
-# %% ../../nbs/planning/05g_recombination.ipynb #6cac4049
+# %% ../../nbs/planning/05g_recombination.ipynb #5f5828f4
 def _pool(
     plans: Population,
     rows: slice,
@@ -175,6 +175,12 @@ def _pool(
         terms += (1 - power) * plans.guided_terms(flat, positions).sum(0).reshape(terms.shape)
     return pool, terms, density
 
+
+def _own(plans: Population, rows: slice, positions: Array) -> tuple[Array, Array, Array]:
+    "The pool of a node that is to stay as it is."
+    pool = plans.columns[positions, :, rows].reshape(len(positions), 6, -1, FAMILY)
+    return pool, np.zeros(pool.shape[2:]), np.zeros(pool.shape[2:])
+
 # %% ../../nbs/planning/05g_recombination.ipynb #610119d1
 def _distances(first: Array, second: Array) -> Array:
     "(families, a, b): between the candidates `first` (6, families, a) and `second`."
@@ -204,7 +210,7 @@ def _between(pairs: Array, first: Array, second: Array) -> Array:
     found = ends[np.isin(ends[:, 0], first) & np.isin(ends[:, 1], second)]
     return np.column_stack([first.searchsorted(found[:, 0]), second.searchsorted(found[:, 1])])
 
-# %% ../../nbs/planning/05g_recombination.ipynb #69b04bae
+# %% ../../nbs/planning/05g_recombination.ipynb #d43fbbdb
 _BATCH = 32 * FAMILY  # plans whose matrices are held at once
 
 
@@ -214,64 +220,88 @@ def _stiffness(posterior: Posterior, power: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Recombination:
-    """A move of all segments at once, with a source for each node of a ring.
+    """A move of many segments at once. The nodes of `ring` that have `sources` get fresh candidates.
 
     `inner[i]` are the edges within node i and `outer[i]` those to the next. The latter are
     stiffened by `burden`, for the edges that the ring lacks.
     """
 
-    sources: list[Source]
+    ring: list[Array]
+    sources: dict[int, Source]
     inner: list[Array]
     outer: list[Array]
     burden: float
 
     @classmethod
     def fitted(
-        cls, plans: Population, examples: Array, power: float, rounds: int, rng: np.random.Generator
+        cls,
+        plans: Population,
+        examples: Array,
+        focus: Array,
+        power: float,
+        rounds: int,
+        rng: np.random.Generator,
     ) -> Self:
-        "The recombination of `plans` whose candidates imitate `examples` (k, 6, m)."
-        pairs = edges(len(examples), plans.posterior.rule)
+        "The recombination of the positions in `focus` (k,), imitating `examples` (k, 6, m)."
+        pairs = plans.pairs
         ring = nodes(examples[:, :, -len(plans) :], pairs, _stiffness(plans.posterior, power))
         inner = [_between(pairs, node, node) for node in ring]
         outer = [_between(pairs, a, b) for a, b in zip(ring, ring[1:] + ring[:1], strict=True)]
         if len(ring) < 3:  # the link that closes the ring would count its edges again
             outer[-1] = outer[-1][:0]
         burden = (len(pairs) - sum(map(len, inner))) / max(sum(map(len, outer)), 1)
-        return cls(
-            [Source.fitted(plans, node, examples, rounds, rng) for node in ring],
-            inner,
-            outer,
-            burden,
-        )
+        sources = {
+            i: Source.fitted(plans, node, examples, rounds, rng)
+            for i, node in enumerate(ring)
+            if focus[node].any()
+        }
+        return cls(ring, sources, inner, outer, burden)
+
+    def _weighed(
+        self, order: Array, pools: list[Array], logs: list[Array], stiffness: float
+    ) -> tuple[list[Array], type]:
+        "The links' log weights, and the precision that they need; `logs` take up the rest, in place."
+        links, scaled = [], [stiffness * self.burden * pool for pool in pools]
+        for here, i in enumerate(order):
+            there, flat = (here + 1) % len(order), pools[here].reshape(*pools[here].shape[:2], -1)
+            link, leaving, arriving = _link(scaled[here], scaled[there], self.outer[i])
+            logs[here] -= stiffness * sides(flat, self.inner[i]).reshape(leaving.shape) + leaving
+            logs[there] -= arriving
+            links.append(link)
+        gentle = stiffness * self.burden * max(map(len, self.outer)) <= 1
+        for log in logs:
+            log -= log.max(1, keepdims=True)
+        for log in logs + links:
+            np.maximum(log, -25.0 if gentle else -220.0, out=log)
+        return links, np.float32 if gentle else np.float64
 
     def _propose(
         self, plans: Population, rows: slice, tries: int, power: float, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         "New commands (k, 6, m) for the plans in `rows`, and the gain (m,) that each needs."
-        stiffness = _stiffness(plans.posterior, power)
-        order = np.roll(np.arange(len(self.sources)), rng.integers(len(self.sources)))
-        drawn = [_pool(plans, rows, self.sources[i], tries, power, rng) for i in order]
-        pools, logs, densities = (list(part) for part in zip(*drawn, strict=True))
-        links, scaled = [], [stiffness * self.burden * pool for pool in pools]
-        for here, i in enumerate(order):
-            there, flat = (here + 1) % len(order), pools[here].reshape(*pools[here].shape[:2], -1)
-            link, leaving, arriving = _link(scaled[here], scaled[there], self.outer[i])
-            within = stiffness * sides(flat, self.inner[i]).reshape(leaving.shape)
-            logs[here] -= densities[here] + within + leaving
-            logs[there] -= arriving
-            links.append(link)
-        gentle = stiffness * self.burden * max(map(len, self.outer)) <= 1
-        precision, floor = (np.float32, -25.0) if gentle else (np.float64, -220.0)
-        logs = [log - log.max(1, keepdims=True) for log in logs]
-        odds = [np.exp(np.maximum(log, floor, out=log), dtype=precision) for log in logs + links]
-        path = draw_paths(odds[: len(logs)], odds[len(logs) :], rng)
+        everyone = np.arange(len(self.ring))
+        still = [i for i in everyone if i not in self.sources]
+        order = np.roll(everyone, -rng.choice(still or everyone))
+        drawn = [
+            _pool(plans, rows, self.sources[i], tries, power, rng)
+            if i in self.sources
+            else _own(plans, rows, self.ring[i])
+            for i in order
+        ]
+        pools, logs = (
+            [pool for pool, _, _ in drawn],
+            [terms - density for _, terms, density in drawn],
+        )
+        links, precision = self._weighed(order, pools, logs, _stiffness(plans.posterior, power))
+        weights, odds = ([np.exp(log, dtype=precision) for log in part] for part in (logs, links))
+        path = draw_paths(weights, odds, rng)
 
         family, own = np.indices(path[0].shape)
         new, needed = np.empty_like(plans.columns[:, :, rows]), -rng.standard_exponential(own.shape)
         for here, i in enumerate(order):
             chosen, onward = path[here], path[(here + 1) % len(order)]
-            new[self.sources[i].positions] = pools[here][:, :, family.ravel(), chosen.ravel()]
-            offered = logs[here] + densities[here]
+            new[self.ring[i]] = pools[here][:, :, family.ravel(), chosen.ravel()]
+            offered = logs[here] + drawn[here][2]
             needed += offered[family, chosen] + links[here][family, chosen, onward]
             needed -= offered[family, own] + links[here][family, own, own]
         return new, needed.ravel()
@@ -284,4 +314,5 @@ class Recombination:
         parts = [self._propose(plans, rows, tries, power, rng) for rows in batches]
         new, needed = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
         changed = new[:, 0] != plans.columns[:, 0]
-        return np.asarray(changed & plans.attempt(np.arange(len(new)), new, needed, power))
+        block = np.concatenate([source.positions for source in self.sources.values()])
+        return np.asarray(changed & plans.attempt(block, new[block], needed, power))

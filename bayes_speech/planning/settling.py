@@ -17,14 +17,14 @@ from .tempering import GROUPS, Ensemble
 from .valleys import valleys
 from ..support.checks import Array
 
-# %% ../../nbs/planning/05i_settling.ipynb #6caf5dbc
+# %% ../../nbs/planning/05i_settling.ipynb #0f2a6707
 _TINY = 1e-300  # keeps a constant row from dividing by zero
 
 
 def memory(before: Array, after: Array) -> float:
-    "The largest correlation between a row of `before` (q, size) and the same row of `after`."
-    a, b = (rows - rows.mean(1, keepdims=True) for rows in (before, after))
-    return float(np.max((a * b).mean(1) / (a.std(1) * b.std(1) + _TINY)))
+    "The largest correlation between a row of `before` (..., size) and the same row of `after`."
+    a, b = (rows - rows.mean(-1, keepdims=True) for rows in (before, after))
+    return float(np.max((a * b).mean(-1) / (a.std(-1) * b.std(-1) + _TINY)))
 
 
 def _family_means(rows: Array) -> Array:
@@ -46,14 +46,15 @@ def drift(before: Array, after: Array) -> float:
 
 
 def watched(ensemble: Ensemble) -> Array:
-    "Every command, and the log density, of each plan: (6 k + 1, size)."
-    densities = np.concatenate([half.segments.sum(0) + half.whole for half in ensemble.halves])
-    return np.vstack([ensemble.columns.reshape(-1, ensemble.size), densities])
+    "(k, 8, size): each segment's commands, its term, and its distance to the next."
+    columns, terms = ensemble.columns, np.hstack([half.segments for half in ensemble.halves])
+    onward = np.linalg.norm(columns - np.roll(columns, -1, axis=0), axis=1)
+    return np.concatenate([columns, terms[:, None], onward[:, None]], axis=1)
 
 
 _FORGOTTEN, _DISAGREEMENT = 0.25, 5.5
 
-# %% ../../nbs/planning/05i_settling.ipynb #0227654d
+# %% ../../nbs/planning/05i_settling.ipynb #94b7858b
 def _trimmed(rows: Array, n: int) -> Array:
     "`rows` with the tails pulled in that are too rare to be among `n` tokens."
     tail = min(1 / n, 0.01)
@@ -61,29 +62,41 @@ def _trimmed(rows: Array, n: int) -> Array:
 
 
 def _drifted(before: Array, after: Array) -> float:
-    "The worst drift in a row's mean or spread, as a multiple of its limit."
+    "The worst drift in a row's mean or spread."
     centre = after.mean(1, keepdims=True)
-    both = [np.vstack([rows, np.abs(rows - centre)]) for rows in (before, after)]
-    return drift(*both) / (math.sqrt(2 * math.log(2 * len(after))) + 1)
+    return drift(*(np.vstack([rows, np.abs(rows - centre)]) for rows in (before, after)))
 
 
+def _around(positions: Array, pairs: Array) -> Array:
+    "`positions` (k,), and those within two of the edges `pairs` from them."
+    near = positions.copy()
+    for _ in range(2):
+        near[pairs[near[pairs].any(1)]] = True
+    return near
+
+# %% ../../nbs/planning/05i_settling.ipynb #299b3fc8
 def settle(ensemble: Ensemble, n: int, budget: int) -> bool:
     "Run for about `budget` sweeps at most; have the plans settled well enough for `n` tokens?"
-    start, spent, ensemble.origin = watched(ensemble), 0, [ensemble.columns]
+    starts, spent, ensemble.origin = watched(ensemble), 0, [ensemble.columns]
+    limit, restless = math.sqrt(2 * math.log(12 * len(starts))) + 1, np.ones(len(starts), bool)
     while spent < budget:
         spell = max(2 * (spent // 10), 8)
         ensemble.run(spell, every=2)
-        now, spent = watched(ensemble), spent + spell
-        forgotten = memory(_trimmed(start, n), _trimmed(now, n)) < _FORGOTTEN
-        change = _drifted(start, now)
-        if forgotten and change < 1 and disagreement(now) < _DISAGREEMENT:
+        spent += spell
+        for position, (start, now) in enumerate(zip(starts, watched(ensemble), strict=True)):
+            forgotten = memory(_trimmed(start, n), _trimmed(now, n)) < _FORGOTTEN
+            change = _drifted(start, now) / limit
+            restless[position] = not forgotten or change > 1 or disagreement(now) > _DISAGREEMENT
+            if restless[position] and (forgotten or change > 2):
+                starts[position] = now
+        if not restless.any():
+            ensemble.focus[:] = True
             return True
-        if forgotten or change > 2:
-            start = now
+        ensemble.focus = _around(restless, ensemble.halves[0].pairs)
         ensemble.fit(ensemble.origin + ensemble.history[1::3], thorough=True)
     return False
 
-# %% ../../nbs/planning/05i_settling.ipynb #9bf1be2f
+# %% ../../nbs/planning/05i_settling.ipynb #54742a34
 _STRANGE, _JOSTLES = 4.0, 30  # nats below the rarest plans' density; sweeps
 
 
@@ -105,7 +118,7 @@ def colonise(ensemble: Ensemble) -> None:
     founders = rng.choice(floors, ensemble.size // 4, p=promise / promise.sum())
     jostle(colony := Population(posterior, founders.transpose(1, 2, 0)), _JOSTLES, rng)
     apart = strange(colony.columns).any(0) & np.isfinite(colony.segments.sum(0) + colony.whole)
-    if apart.mean() > 1 / 3:  # otherwise the valleys lead back to the population
+    if apart.mean() > 0.5:  # otherwise the valleys lead back to the population
         columns[:, :, 4 * np.flatnonzero(apart)] = colony.columns[:, :, apart]
         ensemble.restart(columns)
         ensemble.fit([columns], thorough=True)

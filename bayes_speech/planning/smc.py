@@ -89,32 +89,34 @@ def harvest(ensemble: Ensemble, n: int, longest: int) -> tuple[Array, float]:
         chains[:, :kept] = chains[:, : 2 * kept : 2]
         spacing = min(math.ceil(spacing * 0.7 / max(share, 0.3)), longest)
 
-# %% ../../nbs/planning/05j_smc.ipynb #3828dd94
-def _separate(ensemble: Ensemble, commands: Array) -> int:
+# %% ../../nbs/planning/05j_smc.ipynb #e81be3a6
+def _separate(posterior: Posterior, commands: Array, rng: np.random.Generator) -> int:
     "Give each segment that repeats another a small move, in place; count the tokens touched."
     touched = np.zeros(len(commands), bool)
     for position in range(commands.shape[1]):
-        move, repeats = ensemble.moves[0][position,], np.ones(len(commands), bool)
+        repeats, block = np.ones(len(commands), bool), np.array([position])
         repeats[np.unique(commands[:, position].sum(1), return_index=True)[1]] = False
         touched |= repeats
-        step = 0.1
-        while repeats.any():
-            if step < 1e-4:
-                raise ConvergenceError(f"some plans of {ensemble.posterior} cannot be moved at all")
-            plans = Population(ensemble.posterior, commands[repeats].transpose(1, 2, 0))
-            moved = move(plans, np.full((1, repeats.sum()), step), 1, ensemble.rng)[0]
+        for step in 0.2 * 0.7 ** np.arange(40):  # mm
+            if not repeats.any():
+                break
+            plans = Population(posterior, commands[repeats].transpose(1, 2, 0))
+            new = plans.columns[block] + step * rng.standard_normal((6, len(plans)))
+            moved = plans.attempt(block, new, -rng.standard_exponential((len(plans),)), 1)
             commands[repeats] = plans.columns.transpose(2, 0, 1)
-            repeats[repeats], step = ~moved, 0.9 * step
+            repeats[repeats] = ~moved
+        else:
+            raise ConvergenceError(f"some plans of {posterior} cannot be moved at all")
     return int(touched.sum())
 
-# %% ../../nbs/planning/05j_smc.ipynb #c9595305
+# %% ../../nbs/planning/05j_smc.ipynb #ddd5efcc
 _MOVED = 0.25  # standard deviations
 
 
 def _evidence(ensemble: Ensemble, tempered: Array) -> tuple[float, float]:
-    "The log evidence and its error, for a settled `ensemble` that was `tempered` (watched rows)."
+    "The log evidence and its error, for a settled `ensemble` that was `tempered` (as `watched`)."
     now, rng = watched(ensemble), ensemble.rng
-    if np.any(np.abs(now.mean(1) - tempered.mean(1)) > _MOVED * now.std(1)):
+    if np.any(np.abs(now.mean(2) - tempered.mean(2)) > _MOVED * now.std(2)):
         examples = np.dstack(ensemble.history[-3:])
         guides = [Guide.fitted(own, ensemble.posterior.bounds, rng, rounds=10) for own in examples]
         ensemble = Ensemble(ensemble.outline, guides, rng, ensemble.tick, ensemble.size)
@@ -124,7 +126,7 @@ def _evidence(ensemble: Ensemble, tempered: Array) -> tuple[float, float]:
     scatter = max(logs.std(ddof=1), np.exp(logs - log_evidence).std(ddof=1))
     return log_evidence, float(scatter) / math.sqrt(GROUPS)
 
-# %% ../../nbs/planning/05j_smc.ipynb #76c39865
+# %% ../../nbs/planning/05j_smc.ipynb #f1a9d42b
 _EFFORTS = (
     (1024, 4, 2, 160),
     (2048, 8, 4, 640),
@@ -150,7 +152,7 @@ def smc(
             commands = evenly(chains, n)
             rhat = float(r_hat(chains.reshape(GROUPS, -1, *chains.shape[2:])).max())
             effort = {"population": ensemble.size, "sweeps": ensemble.sweeps}
-            effort["separated"] = _separate(ensemble, commands)
+            effort["separated"] = _separate(posterior, commands, rng)
             return Draws(commands, "smc", share * n, rhat, *evidence, effort)
     raise ConvergenceError(
         f"the chains have not mixed over {posterior} in {ensemble.sweeps:,} sweeps; "

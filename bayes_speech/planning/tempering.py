@@ -65,7 +65,7 @@ def _wanted(affinity: Array, renewal: Array, arrived: bool) -> list[Block]:
     nested = blocks(affinity) if renewal.min() < _RENEWED else []
     return list(dict.fromkeys(singles + [b for b in nested if renewal[list(b)].mean() < _RENEWED]))
 
-# %% ../../nbs/planning/05h_tempering.ipynb #f623b70f
+# %% ../../nbs/planning/05h_tempering.ipynb #9fa64425
 class Ensemble:
     """`size` plans in two halves, on their way from `guides` to the posterior of `outline`.
 
@@ -87,6 +87,7 @@ class Ensemble:
         self.restart(columns)
         self.log_evidences = np.full(GROUPS, log_evidence)
         self.progress, self.sweeps, self.renewal = 0.0, 0, np.ones(len(guides))
+        self.focus = np.ones(len(guides), bool)  # the positions for which `fit` makes moves
         self.history: list[Array] = []  # copies of the plans from the last run
         self.origin: list[Array] = []  # and from before settling, so that no mode is forgotten
         self.recombinations: list[Recombination] = []
@@ -113,11 +114,12 @@ class Ensemble:
         "Fit each half's moves to the other half of `history`; if `thorough`, well, for every block."
         affinity, rng = affinities(history[-1], self.halves[0].pairs), self.rng
         wanted = _wanted(affinity, self.renewal * (not thorough), self.progress == 1)
+        wanted = [block for block in wanted if self.focus[list(block)].mean() > 0.5]
         self.recombinations, self.moves, rounds = [], [], 10 if thorough else 4
         for half, other in zip(self.halves, (1, 0), strict=True):
             examples = np.dstack([np.dsplit(past, 2)[other] for past in history])
             self.recombinations.append(
-                Recombination.fitted(half, examples, self.progress, rounds, rng)
+                Recombination.fitted(half, examples, self.focus, self.progress, rounds, rng)
             )
             self.moves.append(
                 {block: Move.fitted(block, affinity, examples, rounds, rng) for block in wanted}
@@ -138,7 +140,7 @@ class Ensemble:
         for half, recombination in zip(self.halves, self.recombinations, strict=True):
             renewed.append(recombination(half, self.candidates, self.progress, self.rng))
             for node in self.outline.nodes:
-                if len(node) > 1:
+                if len(node) > 1 and self.focus[node].any():
                     leap(half, node, self.progress, self.rng)
         self.renewal = np.mean(renewed, axis=(0, 2))
 
@@ -163,8 +165,8 @@ class Ensemble:
             self.history.append(self.columns)
         return self.history
 
-# %% ../../nbs/planning/05h_tempering.ipynb #c27033a1
-_WORTH = 0.6  # the share of their worth that weights must keep
+# %% ../../nbs/planning/05h_tempering.ipynb #b03a75a9
+_WORTH = 0.5  # the share of their worth that weights must keep
 _MAX_STAGES = 500
 
 
