@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_STARTS', 'OPTIMISERS', 'geppeto', 'maxima']
 
-# %% ../../nbs/planning/08_geppeto.ipynb #ed36d9b7
+# %% ../../nbs/planning/08_geppeto.ipynb #b21efdcb
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +14,10 @@ from typing import TypeAlias
 import numpy as np
 
 from .phoneme import draw_phoneme
+from .scouting import Outline
 from .sequence import Posterior, edges, perimeter
 from .targets import EDGE
+from .valleys import valleys
 from ..support.checks import Array, Seed, as_count, generator
 
 # %% ../../nbs/planning/08_geppeto.ipynb #ebf8325f
@@ -185,21 +187,30 @@ def _most_probable(problem: Posterior, start: Array) -> tuple[Array, Array]:
         moving = _newton(cost, commands, damping, rows, tolerance, limit)
     return commands, ~np.isin(rows, moving)
 
-# %% ../../nbs/planning/08_geppeto.ipynb #125b2596
+# %% ../../nbs/planning/08_geppeto.ipynb #1d85dec2
 MAX_STARTS = 10_000
 OPTIMISERS = {"constrained": _constrained, "descent": _descent}
 _Optimiser: TypeAlias = Callable[[Posterior, Array], tuple[Array, Array]]
 
 
-def _from_many_starts(optimiser: _Optimiser, problem: Posterior, starts: int, seed: Seed) -> Array:
+def _from_many_starts(
+    optimiser: _Optimiser, problem: Posterior, starts: int, seed: Seed, searched: bool = False
+) -> Array:
+    "The settled ends; if `searched`, up to a fifth of the starts are at the bottom of deep valleys."
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
 
     starts, rng = as_count("starts", starts, 1, MAX_STARTS), generator(seed)
     parts = problem.targets, problem.internal, problem.bounds
-    draws = [draw_phoneme(*parts, p, starts, problem.kappa_s, rng) for p in problem.phonemes]
+    draws = np.stack(
+        [draw_phoneme(*parts, p, starts, problem.kappa_s, rng) for p in problem.phonemes], axis=1
+    )
+    if searched and (outline := Outline.of(problem)).stiffness:
+        floors, shortfalls = valleys(outline, rng)
+        deepest = floors[np.argsort(shortfalls.sum(1))[: -(-starts // 5)]]
+        draws[: len(deepest)] = deepest
     batches = -(-starts * len(problem) ** 2 // 10_000)  # each holds a few MB of derivatives
-    pieces = np.array_split(np.stack(draws, axis=1), min(batches, starts))
+    pieces = np.array_split(draws, min(batches, starts))
     ends = (optimiser(problem, piece) for piece in tqdm(pieces, "Optimising", delay=5, leave=False))
     with threadpool_limits(1, "blas"):  # the matrices are too small to share between cores
         return np.concatenate([commands[settled] for commands, settled in ends])
@@ -228,5 +239,5 @@ def maxima(posterior: Posterior, starts: int = 100, seed: Seed = None) -> Array:
     "The local maxima (m, k, 6) in mm that the starts climb to, most probable first."
     if posterior.state != "lazy" or posterior.factors or posterior.sequence_factors:
         raise ValueError("posterior must have state='lazy' and no further factors to be maximised")
-    ends = _from_many_starts(_most_probable, posterior, starts, seed)
+    ends = _from_many_starts(_most_probable, posterior, starts, seed, searched=True)
     return _best_first(ends, -posterior.log_density(ends))

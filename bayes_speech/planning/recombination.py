@@ -59,8 +59,8 @@ def draw_paths(
         path.append(_pick(ways[family, plan, start] * link[family, :, path[-1]], rng))
     return [path[0], *path[:0:-1]]
 
-# %% ../../nbs/planning/05g_recombination.ipynb #e9569987
-_TIGHT, _LARGEST = 0.015, 4
+# %% ../../nbs/planning/05g_recombination.ipynb #80ace55a
+_TIGHT = {2: 0.012, 3: 0.005, 4: 0.002}  # the rate of exchange that earns a node of each size
 
 
 def nodes(columns: Array, pairs: Array, stiffness: float) -> list[Array]:
@@ -72,13 +72,13 @@ def nodes(columns: Array, pairs: Array, stiffness: float) -> list[Array]:
     growth = np.linalg.norm(a - b[:, :, partner], axis=1) - np.linalg.norm(a - b, axis=1)
     exchanges = np.exp(-stiffness * np.maximum(growth + growth[:, partner], 0)).mean(1)
     label = np.arange(len(columns))
-    for edge in np.argsort(exchanges)[: np.sum(exchanges < _TIGHT)]:
+    for edge in np.argsort(exchanges):
         joined = np.isin(label, label[pairs[edge]])
-        if joined.sum() <= _LARGEST:
+        if exchanges[edge] < _TIGHT.get(joined.sum(), 0):
             label[joined] = label[joined].min()
     return [np.flatnonzero(label == name) for name in np.unique(label)]
 
-# %% ../../nbs/planning/05g_recombination.ipynb #b9b34ba3
+# %% ../../nbs/planning/05g_recombination.ipynb #f8e9cfcf
 _NOVEL = 0.3  # the share of candidates that come from the scout
 
 
@@ -117,7 +117,7 @@ class Source:
             own.reshape(6 * len(own), -1),
             frozen(np.vstack([posterior.bounds] * len(own))),
             rng,
-            8,
+            8 if own.shape[2] < 2048 else 12,
             rounds,
         )
         usual = np.quantile(log_segments(posterior, own[:, :, -128:], positions).sum(0), 0.2)
@@ -210,7 +210,7 @@ def _between(pairs: Array, first: Array, second: Array) -> Array:
     found = ends[np.isin(ends[:, 0], first) & np.isin(ends[:, 1], second)]
     return np.column_stack([first.searchsorted(found[:, 0]), second.searchsorted(found[:, 1])])
 
-# %% ../../nbs/planning/05g_recombination.ipynb #d43fbbdb
+# %% ../../nbs/planning/05g_recombination.ipynb #19d738c5
 _BATCH = 32 * FAMILY  # plans whose matrices are held at once
 
 
@@ -258,7 +258,7 @@ class Recombination:
         return cls(ring, sources, inner, outer, burden)
 
     def _weighed(
-        self, order: Array, pools: list[Array], logs: list[Array], stiffness: float
+        self, order: list[int], pools: list[Array], logs: list[Array], stiffness: float
     ) -> tuple[list[Array], type]:
         "The links' log weights, and the precision that they need; `logs` take up the rest, in place."
         links, scaled = [], [stiffness * self.burden * pool for pool in pools]
@@ -279,9 +279,10 @@ class Recombination:
         self, plans: Population, rows: slice, tries: int, power: float, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         "New commands (k, 6, m) for the plans in `rows`, and the gain (m,) that each needs."
-        everyone = np.arange(len(self.ring))
+        everyone = list(range(len(self.ring)))
         still = [i for i in everyone if i not in self.sources]
-        order = np.roll(everyone, -rng.choice(still or everyone))
+        first = int(rng.choice(still or everyone))
+        order = everyone[first:] + everyone[:first]
         drawn = [
             _pool(plans, rows, self.sources[i], tries, power, rng)
             if i in self.sources

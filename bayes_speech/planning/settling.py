@@ -17,7 +17,7 @@ from .tempering import GROUPS, Ensemble
 from .valleys import valleys
 from ..support.checks import Array
 
-# %% ../../nbs/planning/05i_settling.ipynb #0f2a6707
+# %% ../../nbs/planning/05i_settling.ipynb #8e9f06ab
 _TINY = 1e-300  # keeps a constant row from dividing by zero
 
 
@@ -52,13 +52,16 @@ def watched(ensemble: Ensemble) -> Array:
     return np.concatenate([columns, terms[:, None], onward[:, None]], axis=1)
 
 
-_FORGOTTEN, _DISAGREEMENT = 0.25, 5.5
+_FORGOTTEN, _FADING, _DISAGREEMENT = 0.25, 0.6, 5.5
 
-# %% ../../nbs/planning/05i_settling.ipynb #94b7858b
-def _trimmed(rows: Array, n: int) -> Array:
-    "`rows` with the tails pulled in that are too rare to be among `n` tokens."
-    tail = min(1 / n, 0.01)
-    return np.asarray(np.clip(rows, *np.quantile(rows, [tail, 1 - tail], axis=1, keepdims=True)))
+# %% ../../nbs/planning/05i_settling.ipynb #e573df70
+def _forgotten(before: Array, after: Array, n: int) -> bool:
+    "Whether the bulk has lost its memory, and tails that few of `n` tokens reach are losing theirs."
+    for tail, limit in (min(6 / n, 0.05), _FORGOTTEN), (min(1 / n, 0.01), _FADING):
+        ends = np.quantile([before, after], [tail, 1 - tail], axis=2, keepdims=True)
+        if memory(*np.clip([before, after], ends[0], ends[1])) > limit:
+            return False
+    return True
 
 
 def _drifted(before: Array, after: Array) -> float:
@@ -67,24 +70,24 @@ def _drifted(before: Array, after: Array) -> float:
     return drift(*(np.vstack([rows, np.abs(rows - centre)]) for rows in (before, after)))
 
 
-def _around(positions: Array, pairs: Array) -> Array:
-    "`positions` (k,), and those within two of the edges `pairs` from them."
+def _around(positions: Array, pairs: Array, reach: int) -> Array:
+    "`positions` (k,), and those within `reach` of the edges `pairs` from them."
     near = positions.copy()
-    for _ in range(2):
+    for _ in range(reach):
         near[pairs[near[pairs].any(1)]] = True
     return near
 
-# %% ../../nbs/planning/05i_settling.ipynb #299b3fc8
+# %% ../../nbs/planning/05i_settling.ipynb #058cda93
 def settle(ensemble: Ensemble, n: int, budget: int) -> bool:
     "Run for about `budget` sweeps at most; have the plans settled well enough for `n` tokens?"
-    starts, spent, ensemble.origin = watched(ensemble), 0, [ensemble.columns]
+    starts, spent, ensemble.origin = watched(ensemble), 0, ensemble.origin or [ensemble.columns]
     limit, restless = math.sqrt(2 * math.log(12 * len(starts))) + 1, np.ones(len(starts), bool)
     while spent < budget:
         spell = max(2 * (spent // 10), 8)
         ensemble.run(spell, every=2)
         spent += spell
         for position, (start, now) in enumerate(zip(starts, watched(ensemble), strict=True)):
-            forgotten = memory(_trimmed(start, n), _trimmed(now, n)) < _FORGOTTEN
+            forgotten = _forgotten(start, now, n)
             change = _drifted(start, now) / limit
             restless[position] = not forgotten or change > 1 or disagreement(now) > _DISAGREEMENT
             if restless[position] and (forgotten or change > 2):
@@ -92,16 +95,19 @@ def settle(ensemble: Ensemble, n: int, budget: int) -> bool:
         if not restless.any():
             ensemble.focus[:] = True
             return True
-        ensemble.focus = _around(restless, ensemble.halves[0].pairs)
+        if len(ensemble.origin) < 3:
+            ensemble.origin.append(ensemble.history[3])
+        ensemble.focus = _around(restless, ensemble.halves[0].pairs, 3 + spent // 8)
         ensemble.fit(ensemble.origin + ensemble.history[1::3], thorough=True)
     return False
 
-# %% ../../nbs/planning/05i_settling.ipynb #54742a34
+# %% ../../nbs/planning/05i_settling.ipynb #52790268
 _STRANGE, _JOSTLES = 4.0, 30  # nats below the rarest plans' density; sweeps
+_EXAMPLES_EACH = 6  # examples of the valleys for each plan that is moved there
 
 
 def colonise(ensemble: Ensemble) -> None:
-    "Move up to every fourth plan to the deep valleys that `ensemble` has not reached."
+    "Show `ensemble` the deep valleys that it has not reached, and move a few of its plans there."
     posterior, rng, columns = ensemble.posterior, ensemble.rng, ensemble.columns
     known = Population(
         posterior, columns, [Guide.fitted(c, posterior.bounds, rng, 6) for c in columns]
@@ -120,5 +126,8 @@ def colonise(ensemble: Ensemble) -> None:
     apart = strange(colony.columns).any(0) & np.isfinite(colony.segments.sum(0) + colony.whole)
     if apart.mean() > 0.5:  # otherwise the valleys lead back to the population
         columns[:, :, 4 * np.flatnonzero(apart)] = colony.columns[:, :, apart]
-        ensemble.restart(columns)
-        ensemble.fit([columns], thorough=True)
+        few = 4 * np.flatnonzero(apart)[::_EXAMPLES_EACH]
+        settlers, ensemble.origin = ensemble.columns, [columns]
+        settlers[:, :, few] = columns[:, :, few]
+        ensemble.restart(settlers)
+        ensemble.fit([columns, settlers], thorough=True)

@@ -65,7 +65,7 @@ def _wanted(affinity: Array, renewal: Array, arrived: bool) -> list[Block]:
     nested = blocks(affinity) if renewal.min() < _RENEWED else []
     return list(dict.fromkeys(singles + [b for b in nested if renewal[list(b)].mean() < _RENEWED]))
 
-# %% ../../nbs/planning/05h_tempering.ipynb #9fa64425
+# %% ../../nbs/planning/05h_tempering.ipynb #cbfa608a
 class Ensemble:
     """`size` plans in two halves, on their way from `guides` to the posterior of `outline`.
 
@@ -89,7 +89,7 @@ class Ensemble:
         self.progress, self.sweeps, self.renewal = 0.0, 0, np.ones(len(guides))
         self.focus = np.ones(len(guides), bool)  # the positions for which `fit` makes moves
         self.history: list[Array] = []  # copies of the plans from the last run
-        self.origin: list[Array] = []  # and from before settling, so that no mode is forgotten
+        self.origin: list[Array] = []  # and from early in settling, so that no mode is forgotten
         self.recombinations: list[Recombination] = []
         self.moves: list[dict[Block, Move]] = []
         self.scales: dict[Block, float] = {}
