@@ -13,8 +13,8 @@ from .scouting import Outline
 from .sequence import edges, perimeter
 from ..support.checks import Array
 
-# %% ../../nbs/planning/05e_valleys.ipynb #5cf5139a
-_STRIDES = np.geomspace(20, 1.5, 14)  # mm
+# %% ../../nbs/planning/05e_valleys.ipynb #cc0d88ab
+_STRIDES, _GENTLE = np.geomspace(20, 1.5, 14), 7  # mm; where a gentle descent begins
 
 
 def _sides(outline: Outline) -> tuple[Array, Array]:
@@ -34,15 +34,15 @@ def _solve(springs: Array, own: Array, gradient: Array) -> Array:
     step = np.linalg.solve(hessian.reshape(m, 6 * k, -1), gradient.reshape(m, -1, 1))
     return step.reshape(gradient.shape)
 
-# %% ../../nbs/planning/05e_valleys.ipynb #e927f0a8
-def _descend(outline: Outline, commands: Array) -> Array:
+# %% ../../nbs/planning/05e_valleys.ipynb #8cb52a81
+def _descend(outline: Outline, commands: Array, strides: Array = _STRIDES) -> Array:
     "Where the plans `commands` (m, nodes, 6) come to rest."
     posterior, (signs, pulls) = outline.posterior, _sides(outline)
     targets, internal, (low, high) = posterior.targets, posterior.internal, posterior.bounds.T
     rows = [targets.index(phoneme) for phoneme in outline.phonemes]
     plateau = np.array([max(targets.edge(p, posterior.kappa_s), 0.1) for p in outline.phonemes])
     firmness = np.bincount(outline.owners)[:, None, None] / posterior.kappa_s
-    for stride in _STRIDES:
+    for stride in strides:
         z = np.einsum(
             "kab,mkb->mka", targets.whiteners[rows], internal.fast(commands) - targets.means[rows]
         )
@@ -59,7 +59,7 @@ def _descend(outline: Outline, commands: Array) -> Array:
         commands = np.clip(commands - step, low, high)
     return commands
 
-# %% ../../nbs/planning/05e_valleys.ipynb #a5bd20f3
+# %% ../../nbs/planning/05e_valleys.ipynb #5509519e
 _STARTS, _STRETCH = 160, 4
 
 
@@ -77,6 +77,18 @@ def _starts(outline: Outline, best: Array | None, rng: np.random.Generator) -> A
     return np.where(kept[plan, stretch, None], best, starts)
 
 
+def _probes(outline: Outline, best: Array, rng: np.random.Generator) -> Array:
+    "Copies (m, nodes, 6) of `best`, in each stretch of which one muscle is put elsewhere in its range."
+    k, plan = len(best), np.arange(_STARTS)[:, None]
+    stretch = (
+        np.arange(k) + rng.integers(_STRETCH, size=(_STARTS, 1)) * (k > _STRETCH)
+    ) // _STRETCH
+    muscle = rng.integers(6, size=(_STARTS, k + 1))[plan, stretch, None]
+    low, high = outline.posterior.bounds.T
+    elsewhere = low + (high - low) * rng.random((_STARTS, k + 1, 1))[plan, stretch] ** 2
+    return np.where(muscle == np.arange(6), elsewhere, best)
+
+
 def _shortfalls(outline: Outline, ends: Array) -> Array:
     "(m, nodes): by how many nats the best plan through each segment of `ends` trails the best of all."
     posterior, pools = outline.posterior, list(ends.transpose(1, 2, 0))
@@ -88,7 +100,7 @@ def _shortfalls(outline: Outline, ends: Array) -> Array:
         merits = np.transpose(outline.marginals(pools, terms, 1))
     return np.asarray(merits.max(0) - merits)
 
-# %% ../../nbs/planning/05e_valleys.ipynb #b8770f90
+# %% ../../nbs/planning/05e_valleys.ipynb #6bebab79
 _CONTENDER = 10.0  # nats: a mode that trails by less may still win by its size
 
 
@@ -99,8 +111,13 @@ def valleys(outline: Outline, rng: np.random.Generator) -> tuple[Array, Array]:
     """
     nodes = np.arange(len(outline.nodes))
     ends, best = np.empty((0, len(nodes), 6)), None
-    for _ in range(2 + (len(nodes) > 3) + (len(nodes) > 6)):
-        ends = np.vstack([ends, _descend(outline, _starts(outline, best, rng))])
+    generations = 2 + (len(nodes) > 3 or outline.stiffness > 1)
+    for turn in range(generations + 1):
+        if best is None or turn < generations:
+            found = _descend(outline, _starts(outline, best, rng))
+        else:
+            found = _descend(outline, _probes(outline, best, rng), _STRIDES[_GENTLE:])
+        ends = np.vstack([ends, found])
         shortfalls = _shortfalls(outline, ends)
         best = ends[shortfalls.argmin(0), nodes]
     good = shortfalls < _CONTENDER
