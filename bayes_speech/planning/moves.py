@@ -149,7 +149,7 @@ def _free_axes(centred: Array) -> Array:
     axes = np.linalg.eigh(centred @ centred.T)[1][:, ::-1]
     return axes if len(axes) <= _WHOLE else axes[:, :_COLLECTIVE]
 
-# %% ../../nbs/planning/05f_moves.ipynb #c8293fd4
+# %% ../../nbs/planning/05f_moves.ipynb #c58f097d
 @dataclass(frozen=True, eq=False)
 class Move:
     """A Metropolis-Hastings update of the positions `block`.
@@ -189,7 +189,10 @@ class Move:
         describe[:given, :split], describe[given:, split:] = context, axes.T
         points = describe @ values
         root = np.linalg.cholesky(points @ points.T / points.shape[1] + 1e-10 * np.eye(len(points)))
-        read, write = np.linalg.solve(root, describe), axes @ root[given:, given:]
+        read, write = (
+            np.linalg.solve(root, describe),
+            (axes @ root[given:, given:]).astype(np.float32),
+        )
         mixture = fit_mixture(as_columns(read @ values), components, rounds, rng, given)
         return cls(block, seen, origin, read, write, mixture)
 

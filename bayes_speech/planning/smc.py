@@ -31,8 +31,8 @@ def _share(chains: Array, related: int, n: int) -> float:
     excess = total / float(effective_size(chains.reshape(units, -1, *chains.shape[2:])).min()) - 1
     return float(1 / (1 + max(excess, 0) * n / total))
 
-# %% ../../nbs/planning/05j_smc.ipynb #c9640816
-_SPACED = 0.21  # the memory that may be left between a chain's tokens
+# %% ../../nbs/planning/05j_smc.ipynb #11829b85
+_SPACED = 0.23  # the memory that may be left between a chain's tokens
 _QUICK, _EVERY = 12, 3  # the most sweeps between tokens without recombination; else, between those
 
 

@@ -39,7 +39,7 @@ def _shipped_regions() -> tuple[tuple[str, ...], Array, Array]:
     covariances = sd[:, :, None] * correlations * sd[:, None, :] + np.diag(np.square(FLOOR))
     return known.names, known.formants, covariances
 
-# %% ../../nbs/planning/01_targets.ipynb #e43f446a
+# %% ../../nbs/planning/01_targets.ipynb #f409e5eb
 _NEGLIGIBLE = -37.0  # exp of this is lost in rounding when added to 1
 
 
@@ -48,36 +48,32 @@ def _categorise(
     sounds: Array, chosen: Array, means: Array, precisions: Array, peaks: Array, out: Array
 ) -> None:
     "Put log P(Φ|S) in `out[n, 0]`, and its gradient in any further columns; `chosen` repeats."
-    logs, slopes = np.empty(len(peaks)), np.empty((len(peaks), 3))
+    logs = np.empty(len(peaks))
     for n in range(len(sounds)):
-        top, total, own = -math.inf, 0.0, chosen[n % len(chosen)]
+        top, total, own = -math.inf, 0.0, chosen[n % len(chosen) if len(chosen) > 1 else 0]
+        f1, f2, f3 = sounds[n, 0], sounds[n, 1], sounds[n, 2]
         for c in range(len(peaks)):
-            x, y, z = (
-                sounds[n, 0] - means[c, 0],
-                sounds[n, 1] - means[c, 1],
-                sounds[n, 2] - means[c, 2],
-            )
-            for i in range(3):
-                slopes[c, i] = (
-                    -precisions[c, i, 0] * x - precisions[c, i, 1] * y - precisions[c, i, 2] * z
-                )
-            logs[c] = peaks[c] + 0.5 * (slopes[c, 0] * x + slopes[c, 1] * y + slopes[c, 2] * z)
+            x, y, z = f1 - means[c, 0], f2 - means[c, 1], f3 - means[c, 2]
+            square = x * (precisions[c, 0, 0] * x + 2 * precisions[c, 0, 1] * y)
+            square += y * (precisions[c, 1, 1] * y + 2 * precisions[c, 1, 2] * z)
+            square += z * (precisions[c, 2, 2] * z + 2 * precisions[c, 0, 2] * x)
+            logs[c] = peaks[c] - square / 2
             top = max(top, logs[c])
-        mixed_x = mixed_y = mixed_z = 0.0
         for c in range(len(peaks)):
             if logs[c] - top > _NEGLIGIBLE:
-                share = math.exp(logs[c] - top) if logs[c] < top else 1.0
-                total += share
-                mixed_x += share * slopes[c, 0]
-                mixed_y += share * slopes[c, 1]
-                mixed_z += share * slopes[c, 2]
+                total += math.exp(logs[c] - top) if logs[c] < top else 1.0
         out[n, 0] = logs[own] - top
         if total > 1:
             out[n, 0] -= math.log(total)
         if out.shape[1] > 1:
-            out[n, 1] = slopes[own, 0] - mixed_x / total
-            out[n, 2] = slopes[own, 1] - mixed_y / total
-            out[n, 3] = slopes[own, 2] - mixed_z / total
+            out[n, 1:] = 0
+            for c in range(len(peaks)):
+                surplus = (c == own) - math.exp(logs[c] - top) / total
+                for i in range(3):
+                    for j in range(3):
+                        out[n, 1 + i] -= (
+                            surplus * precisions[c, i, j] * (sounds[n, j] - means[c, j])
+                        )
 
 # %% ../../nbs/planning/01_targets.ipynb #8587933c
 def plane_columns(plane: Sequence[str]) -> list[int]:

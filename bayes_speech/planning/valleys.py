@@ -100,8 +100,8 @@ def _shortfalls(outline: Outline, ends: Array) -> Array:
         merits = np.transpose(outline.marginals(pools, terms, 1))
     return np.asarray(merits.max(0) - merits)
 
-# %% ../../nbs/planning/05e_valleys.ipynb #6bebab79
-_CONTENDER = 10.0  # nats: a mode that trails by less may still win by its size
+# %% ../../nbs/planning/05e_valleys.ipynb #3818778e
+_CONTENDER = 6.0  # nats: a mode that trails by less may still win by its size
 
 
 def valleys(outline: Outline, rng: np.random.Generator) -> tuple[Array, Array]:
