@@ -18,19 +18,18 @@ def frame():
 
 
 def test_intervals_cover_at_their_level():
-    truth, noise, speakers = {"kappa_s": 0.33, "kappa_m": 1.7}, np.array([4, 10, 15]), 20
-    tokens = Model.default().plan("eɛ", 40 * speakers, **truth, seed=5).to_frame()
-    tokens[F] = np.random.default_rng(5).normal(tokens[F], noise)
-    fits = [
-        fit(rows, noise=noise, simulations=200)
-        for _, rows in tokens.groupby(tokens.token % speakers)
-    ]
+    truth, noise, fits = {"kappa_s": 0.33, "kappa_m": 1.7}, np.array([4, 10, 15]), []
+    for seed in 5, 6, 7:  # twenty speakers each
+        tokens = Model.default().plan("eɛ", 800, **truth, seed=seed).to_frame()
+        tokens[F] = np.random.default_rng(seed).normal(tokens[F], noise)
+        speakers = tokens.groupby(tokens.token % 20)
+        fits += [fit(rows, noise=noise, simulations=200) for _, rows in speakers]
     assert not any(each.notes for each in fits)
     for name, value in truth.items():
         for level in 0.5, 0.9:
             low, high = np.transpose([each.interval(name, level) for each in fits])
             hits = int(np.sum((low <= value) & (value <= high)))
-            assert binomtest(hits, speakers, level).pvalue > 0.005, (name, level, hits)
+            assert binomtest(hits, len(fits), level).pvalue > 0.005, (name, level, hits)
 
 
 def test_a_tracking_error_does_not_move_the_fit(frame):
