@@ -15,7 +15,7 @@ import numpy as np
 
 from .guides import Guide, inside, log_segments
 from .moves import Population, sides
-from .sequence import Posterior, edges
+from .sequence import Posterior
 from ..support.checks import Array, frozen
 
 # %% ../../nbs/planning/05g_recombination.ipynb #7d25c6cb
