@@ -36,7 +36,7 @@ def inside(columns: Array, bounds: Array) -> Array:
     _clear_outside(np.ascontiguousarray(columns), bounds, within)
     return within
 
-# %% ../../nbs/planning/05c_guides.ipynb #f98bc73a
+# %% ../../nbs/planning/05c_guides.ipynb #4f671323
 @dataclass(frozen=True, eq=False)
 class Guide:
     "A density of d commands: `mixture`, scaled by `root` (d, d) about `origin` (d, 1) in mm."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FAMILY', 'draw_paths', 'nodes', 'Source', 'Recombination']
 
-# %% ../../nbs/planning/05g_recombination.ipynb #54f481a7
+# %% ../../nbs/planning/05g_recombination.ipynb #ba03afa3
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ def draw_paths(
         path.append(_pick(ways[family, plan, start] * link[family, :, path[-1]], rng))
     return [path[0], *path[:0:-1]]
 
-# %% ../../nbs/planning/05g_recombination.ipynb #80ace55a
+# %% ../../nbs/planning/05g_recombination.ipynb #eaf9b71d
 _TIGHT = {2: 0.012, 3: 0.005, 4: 0.002}  # the rate of exchange that earns a node of each size
 
 
@@ -78,7 +78,7 @@ def nodes(columns: Array, pairs: Array, stiffness: float) -> list[Array]:
             label[joined] = label[joined].min()
     return [np.flatnonzero(label == name) for name in np.unique(label)]
 
-# %% ../../nbs/planning/05g_recombination.ipynb #f8e9cfcf
+# %% ../../nbs/planning/05g_recombination.ipynb #7e800759
 _NOVEL = 0.3  # the share of candidates that come from the scout
 
 
@@ -138,7 +138,7 @@ class Source:
         familiar = self.familiar.log_density(columns.reshape(6 * len(columns), -1))
         return np.logaddexp(novel + math.log(_NOVEL), familiar + math.log(1 - _NOVEL))
 
-# %% ../../nbs/planning/05g_recombination.ipynb #5f5828f4
+# %% ../../nbs/planning/05g_recombination.ipynb #d78f851e
 def _pool(
     plans: Population,
     rows: slice,
@@ -210,7 +210,7 @@ def _between(pairs: Array, first: Array, second: Array) -> Array:
     found = ends[np.isin(ends[:, 0], first) & np.isin(ends[:, 1], second)]
     return np.column_stack([first.searchsorted(found[:, 0]), second.searchsorted(found[:, 1])])
 
-# %% ../../nbs/planning/05g_recombination.ipynb #19d738c5
+# %% ../../nbs/planning/05g_recombination.ipynb #d5836b8e
 _BATCH = 32 * FAMILY  # plans whose matrices are held at once
 
 

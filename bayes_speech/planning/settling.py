@@ -101,7 +101,7 @@ def settle(ensemble: Ensemble, n: int, budget: int) -> bool:
         ensemble.fit(ensemble.origin + ensemble.history[1::3], thorough=True)
     return False
 
-# %% ../../nbs/planning/05i_settling.ipynb #52790268
+# %% ../../nbs/planning/05i_settling.ipynb #aca5550a
 _STRANGE, _JOSTLES = 4.0, 30  # nats below the rarest plans' density; sweeps
 _EXAMPLES_EACH = 6  # examples of the valleys for each plan that is moved there
 

@@ -55,7 +55,7 @@ def _collect(ensemble: Ensemble, chains: Array, spacing: int, every: int) -> Non
     for turn, phase in np.ndindex(chains.shape[1], spacing):
         chains[due[phase], turn] = ensemble.run(1, every)[0].take(due[phase], 2).transpose(2, 0, 1)
 
-# %% ../../nbs/planning/05j_smc.ipynb #0606228e
+# %% ../../nbs/planning/05j_smc.ipynb #e610a84f
 _LARGEST, _MANY = 8192, 20_000  # plans in the population; tokens that repay finer mixtures
 _STUCK, _DRIFT = 0.35, 5.0
 
@@ -76,11 +76,10 @@ def harvest(ensemble: Ensemble, n: int, longest: int) -> tuple[Array, float]:
     rounds, kept = -(-n // ensemble.size), 0
     chains = np.empty((ensemble.size, rounds, len(ensemble.posterior), 6))
     while True:
+        before = ensemble.columns.reshape(-1, ensemble.size)
         _collect(ensemble, chains[:, kept:], spacing, every)
-        ends = (chains[:, turn].reshape(ensemble.size, -1).T for turn in (0, -1))
-        share = _share(chains, FAMILY if every or rounds < 8 else copies, n) * (
-            drift(*ends) < _DRIFT
-        )
+        steady = drift(before, ensemble.columns.reshape(before.shape)) < _DRIFT
+        share = _share(chains, FAMILY if every or rounds < 8 else copies, n) * steady
         if share >= _LEAST_SHARE or spacing >= longest:
             return chains, share
         if n >= _MANY:
@@ -89,7 +88,7 @@ def harvest(ensemble: Ensemble, n: int, longest: int) -> tuple[Array, float]:
         chains[:, :kept] = chains[:, : 2 * kept : 2]
         spacing = min(math.ceil(spacing * 0.7 / max(share, 0.3)), longest)
 
-# %% ../../nbs/planning/05j_smc.ipynb #e81be3a6
+# %% ../../nbs/planning/05j_smc.ipynb #a89dcef1
 def _separate(posterior: Posterior, commands: Array, rng: np.random.Generator) -> int:
     "Give each segment that repeats another a small move, in place; count the tokens touched."
     touched = np.zeros(len(commands), bool)
@@ -101,8 +100,7 @@ def _separate(posterior: Posterior, commands: Array, rng: np.random.Generator) -
             if not repeats.any():
                 break
             plans = Population(posterior, commands[repeats].transpose(1, 2, 0))
-            new = plans.columns[block] + step * rng.standard_normal((6, len(plans)))
-            moved = plans.attempt(block, new, -rng.standard_exponential((len(plans),)), 1)
+            moved = plans.nudge(block, rng.normal(0, step, (6, len(plans))), 1, rng)
             commands[repeats] = plans.columns.transpose(2, 0, 1)
             repeats[repeats] = ~moved
         else:
@@ -126,7 +124,7 @@ def _evidence(ensemble: Ensemble, tempered: Array) -> tuple[float, float]:
     scatter = max(logs.std(ddof=1), np.exp(logs - log_evidence).std(ddof=1))
     return log_evidence, float(scatter) / math.sqrt(GROUPS)
 
-# %% ../../nbs/planning/05j_smc.ipynb #f1a9d42b
+# %% ../../nbs/planning/05j_smc.ipynb #53ea43c5
 _EFFORTS = (
     (1024, 4, 2, 160),
     (2048, 8, 4, 640),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GROUPS', 'Block', 'Ensemble', 'temper']
 
-# %% ../../nbs/planning/05h_tempering.ipynb #d329cdab
+# %% ../../nbs/planning/05h_tempering.ipynb #4be98065
 import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -14,7 +14,7 @@ import numpy as np
 
 from .draws import ConvergenceError
 from .guides import Guide, inside
-from .moves import Move, Population, affinities, blocks, leap
+from .moves import Move, Population, affinities, blocks, leap, roam
 from .recombination import Recombination
 from .scouting import Outline
 from .weights import largest_power, resample
@@ -34,10 +34,11 @@ def _start(guides: Sequence[Guide], size: int, rng: np.random.Generator) -> tupl
         log_evidence += math.log(allowed.mean())
     return plans, log_evidence
 
-# %% ../../nbs/planning/05h_tempering.ipynb #3712e130
+# %% ../../nbs/planning/05h_tempering.ipynb #a94a35ef
 _BOLD, _ACCEPTANCE = 0.15, 0.15  # the least share of bold proposals; the rate that others aim for
 _TIMID = 0.1  # the least share of small steps for one segment, which free it from a far corner
 _SHORT, _REPEATS = 4, 4
+_STRIDE = 4.0  # mm, the least scale of roaming; fitted moves see to shorter steps
 Block: TypeAlias = tuple[int, ...]
 
 
@@ -65,7 +66,7 @@ def _wanted(affinity: Array, renewal: Array, arrived: bool) -> list[Block]:
     nested = blocks(affinity) if renewal.min() < _RENEWED else []
     return list(dict.fromkeys(singles + [b for b in nested if renewal[list(b)].mean() < _RENEWED]))
 
-# %% ../../nbs/planning/05h_tempering.ipynb #cbfa608a
+# %% ../../nbs/planning/05h_tempering.ipynb #08a1fd38
 class Ensemble:
     """`size` plans in two halves, on their way from `guides` to the posterior of `outline`.
 
@@ -135,13 +136,14 @@ class Ensemble:
         del self.recombinations[1:]
 
     def recombine(self) -> None:
-        "Try recombination on every plan, and a leap for every repeated phoneme."
+        "Try recombination and roaming on every plan, and a leap for every repeated phoneme."
         renewed = []
         for half, recombination in zip(self.halves, self.recombinations, strict=True):
             renewed.append(recombination(half, self.candidates, self.progress, self.rng))
             for node in self.outline.nodes:
                 if len(node) > 1 and self.focus[node].any():
                     leap(half, node, self.progress, self.rng)
+            roam(half, self.focus, _STRIDE, self.progress, self.rng)
         self.renewal = np.mean(renewed, axis=(0, 2))
 
     def sweep(self) -> None:

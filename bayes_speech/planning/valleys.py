@@ -34,7 +34,7 @@ def _solve(springs: Array, own: Array, gradient: Array) -> Array:
     step = np.linalg.solve(hessian.reshape(m, 6 * k, -1), gradient.reshape(m, -1, 1))
     return step.reshape(gradient.shape)
 
-# %% ../../nbs/planning/05e_valleys.ipynb #8cb52a81
+# %% ../../nbs/planning/05e_valleys.ipynb #8592a785
 def _descend(outline: Outline, commands: Array, strides: Array = _STRIDES) -> Array:
     "Where the plans `commands` (m, nodes, 6) come to rest."
     posterior, (signs, pulls) = outline.posterior, _sides(outline)
@@ -59,7 +59,7 @@ def _descend(outline: Outline, commands: Array, strides: Array = _STRIDES) -> Ar
         commands = np.clip(commands - step, low, high)
     return commands
 
-# %% ../../nbs/planning/05e_valleys.ipynb #5509519e
+# %% ../../nbs/planning/05e_valleys.ipynb #1a20dde7
 _STARTS, _STRETCH = 160, 4
 
 
@@ -100,7 +100,7 @@ def _shortfalls(outline: Outline, ends: Array) -> Array:
         merits = np.transpose(outline.marginals(pools, terms, 1))
     return np.asarray(merits.max(0) - merits)
 
-# %% ../../nbs/planning/05e_valleys.ipynb #3818778e
+# %% ../../nbs/planning/05e_valleys.ipynb #ca688180
 _CONTENDER = 6.0  # nats: a mode that trails by less may still win by its size
 
 
@@ -110,16 +110,16 @@ def valleys(outline: Outline, rng: np.random.Generator) -> tuple[Array, Array]:
     The posterior must be lazy, with at least two nodes.
     """
     nodes = np.arange(len(outline.nodes))
-    ends, best = np.empty((0, len(nodes), 6)), None
+    ends = _descend(outline, _starts(outline, None, rng))
     generations = 2 + (len(nodes) > 3 or outline.stiffness > 1)
-    for turn in range(generations + 1):
-        if best is None or turn < generations:
-            found = _descend(outline, _starts(outline, best, rng))
-        else:
-            found = _descend(outline, _probes(outline, best, rng), _STRIDES[_GENTLE:])
-        ends = np.vstack([ends, found])
+    for left in reversed(range(generations + 1)):
         shortfalls = _shortfalls(outline, ends)
         best = ends[shortfalls.argmin(0), nodes]
+        if left > 1:
+            ends = np.vstack([ends, _descend(outline, _starts(outline, best, rng))])
+        elif left:
+            probes = _probes(outline, best, rng)
+            ends = np.vstack([ends, _descend(outline, probes, _STRIDES[_GENTLE:])])
     good = shortfalls < _CONTENDER
-    plans = np.where(good[..., None], ends, ends[shortfalls.argmin(0), nodes])[good.any(1)]
+    plans = np.where(good[..., None], ends, best)[good.any(1)]
     return plans[:, outline.owners], (shortfalls * good)[good.any(1)][:, outline.owners]
