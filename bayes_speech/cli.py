@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/cli.ipynb #62623833
+# %% ../nbs/cli.ipynb #33ad3a14
 import atexit
 import gc
 import re
@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import __version__
+from .planning.draws import ConvergenceError
+from .planning.estimation import normalise_formants, speaker_column
 from .planning.learning import SIMULATIONS
 from .planning.model import Model
 from .planning.reach import reach
@@ -33,7 +35,7 @@ from .support.files import write_csv
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../nbs/cli.ipynb #8212cb6c
+# %% ../nbs/cli.ipynb #912d8964
 def _model(args: Namespace) -> Model:
     return Model.load(args.model) if args.model else Model.default()
 
@@ -92,7 +94,7 @@ def _figures(args: Namespace) -> list[Path]:
         args.out, _model(args), args.sequence, args.seed, numbers=args.only, quick=args.quick
     )
 
-# %% ../nbs/cli.ipynb #3fc09993
+# %% ../nbs/cli.ipynb #61d26968
 _READING = {  # the options of `read_formants`: how many words each takes, and its meaning
     "label": (None, "the column of phoneme labels"),
     "formants": (3, "the columns of F1, F2 and F3"),
@@ -114,14 +116,45 @@ def _table(args: Namespace) -> "pd.DataFrame":
     return read_formants(args.table, **given)
 
 
+def _speakers(args: Namespace) -> dict[str, "pd.DataFrame"]:
+    "The rows of each speaker in the table, normalised if asked."
+    table = _table(args)
+    if args.normalise != "none":
+        table = normalise_formants(table, args.normalise, args.speaker_column)
+    column = speaker_column(table, args.speaker_column)
+    if column is None or table[column].nunique() < 2:
+        return {"": table}
+    return {str(name): rows for name, rows in table.groupby(column, sort=False, dropna=False)}
+
+
 def _fit(args: Namespace) -> list[Path]:
-    "Infer a speaker's two kappas from measured tokens of sequences."
-    result = fit(_table(args), _model(args), args.noise, args.seed)
-    table, figure = args.out / "fit.csv", args.out / "fit.png"
-    write_csv(result.summary().reset_index(), table)
-    save_figure(result.plot(), figure)
-    print(result)
-    return [table, figure]
+    "Infer each speaker's two kappas from measured tokens of sequences."
+    import matplotlib.pyplot as plt
+    import pandas as pd
+
+    model, speakers = _model(args), _speakers(args)
+    several = len(speakers) > 1
+    table, figures, summaries = args.out / "fit.csv", [], []
+    for number, (name, rows) in enumerate(speakers.items(), 1):
+        try:
+            result = fit(rows, model, args.noise, args.seed)
+        except (ValueError, ConvergenceError) as error:
+            if not several:
+                raise
+            _complain(f"speaker {name}: {error}")
+            continue
+        figures.append(args.out / (f"fit_{number}.png" if several else "fit.png"))
+        save_figure(figure := result.plot(), figures[-1])
+        plt.close(figure)
+        about = {"misfit": result.misfit, "plausible": result.plausible}
+        whose = {"speaker": name, "figure": figures[-1].name} if several else {}
+        summaries.append(result.summary().reset_index().assign(**about, **whose))
+        write_csv(pd.concat(summaries), table)
+        print(f"Speaker {name}: {result}\n" if several else result)
+    if failed := len(speakers) - len(summaries):
+        kept = f"; the others are in {table}" if summaries else ""
+        raise ValueError(f"{failed} of {len(speakers)} speakers could not be fitted{kept}")
+    return [table, *figures]
 
 # %% ../nbs/cli.ipynb #76f009aa
 def _targets(args: Namespace, usual: Targets) -> Targets:
@@ -155,7 +188,7 @@ def _learn(args: Namespace) -> list[Path]:
     print(model.errors().round(2).to_string())
     return [path]
 
-# %% ../nbs/cli.ipynb #9fd347f8
+# %% ../nbs/cli.ipynb #7198eb55
 def _add_planning(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -209,7 +242,7 @@ def _add_reading(parser: ArgumentParser) -> None:
 def _option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
-# %% ../nbs/cli.ipynb #5df16243
+# %% ../nbs/cli.ipynb #b4a3c394
 def _strength(text: str) -> tuple[str, float]:
     muscle, _, factor = text.partition("=")
     try:
@@ -238,15 +271,19 @@ def _add_learning(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the targets").add_argument
     add("--table", type=Path, metavar="FILE", help="measured formants, with a label in each row")
     add("--phonemes", nargs="+", metavar="IPA", help="the phonemes of that table to keep")
+    _add_normalising(add, "vowels")
+
+
+def _add_normalising(add: Callable[..., Action], default: str) -> None:
     add(
         "--normalise",
         choices=["vowels", "length", "none"],
-        default="vowels",
+        default=default,
         help="map the table onto the model's vowel space, only scale it, or keep its own Hz",
     )
     add("--speaker-column", metavar="NAME", help="the column that tells speakers apart")
 
-# %% ../nbs/cli.ipynb #2fcbe474
+# %% ../nbs/cli.ipynb #0b30f505
 class _Help(HelpFormatter):
     "Shows the defaults that say something."
 
@@ -256,7 +293,7 @@ class _Help(HelpFormatter):
         )
         return f"{action.help} (default: %(default)s)" if shown else action.help or ""
 
-# %% ../nbs/cli.ipynb #d67ca067
+# %% ../nbs/cli.ipynb #db295c4d
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="bayes-speech",
@@ -287,6 +324,7 @@ def _parser() -> ArgumentParser:
     _add_learning(learn)
     _add_reading(learn)
     _add_reading(fitting)
+    _add_normalising(fitting.add_argument, "none")
     plan.add_argument("-n", "--n", type=int, default=100, help="the number of tokens")
     plan.add_argument(
         "--starts", type=int, default=50, metavar="N", help="of GEPPETO; 0 leaves it out"
@@ -313,13 +351,15 @@ def _parser() -> ArgumentParser:
     )
     return parser
 
-# %% ../nbs/cli.ipynb #3caacf17
+# %% ../nbs/cli.ipynb #688236fa
 _TYPED = {  # a pattern in Python's messages, and what it is called here
     r"^length_cm\b": "--tract-length",
     r"^mm\b": "--raise-palate",
     r"^each of numbers": "--only",
     r"^frame must be a DataFrame with": "the table must have",
     r"\bspeaker=": "--speaker-column",
+    r"with normalise_formants": "with --normalise vowels",
+    r"give noise": "give --noise",
     r"\b(labels|unit)='": r"--\1 '",
     **{rf"\b{name}=": _option(name) for name in _READING},
 }

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from bayes_speech.cli import main
 from bayes_speech.planning.draws import ConvergenceError
 from bayes_speech.planning.model import Model
 from bayes_speech.study.fitting import fit
@@ -24,7 +25,7 @@ def test_intervals_cover_at_their_level():
         tokens[F] = np.random.default_rng(seed).normal(tokens[F], noise)
         speakers = tokens.groupby(tokens.token % 20)
         fits += [fit(rows, noise=noise, simulations=200) for _, rows in speakers]
-    assert not any(each.notes for each in fits)
+    assert all(each.plausible and all(each.identified.values()) for each in fits)
     for name, value in truth.items():
         for level in 0.5, 0.9:
             low, high = np.transpose([each.interval(name, level) for each in fits])
@@ -32,12 +33,42 @@ def test_intervals_cover_at_their_level():
             assert binomtest(hits, len(fits), level).pvalue > 0.005, (name, level, hits)
 
 
-def test_a_tracking_error_does_not_move_the_fit(frame):
+def test_tracking_errors_are_counted_and_do_not_move_the_fit(frame):
     spoiled = frame.copy()
-    spoiled.loc[0, "F2"] += 700
-    clean, result = (fit(each, simulations=200).summary() for each in (frame, spoiled))
+    spoiled.loc[::19, "F2"] += 700  # 8 tokens of the 50
+    clean, result = (fit(each, simulations=200) for each in (frame, spoiled))
+    assert "Set aside 8 of 50 tokens" in str(result) and result.plausible
     for name in "kappa_s", "kappa_m":
-        assert clean.low[name] < result["median"][name] < clean.high[name]
+        low, high = clean.interval(name)
+        assert low < result.draws[name].median() < high
+
+
+def test_inferring_the_noise_of_exact_formants_takes_nothing_from_kappa_s():
+    tokens, shifts = Model.default().plan("ɛka", 400, 0.15, 1.5, seed=4).to_frame(), []
+    for _, rows in tokens.groupby(tokens.token % 8):
+        told, inferred = (fit(rows, noise=each, simulations=200).draws for each in (0, None))
+        shifts.append((inferred.kappa_s.mean() - told.kappa_s.mean()) / told.kappa_s.std())
+    assert abs(np.median(shifts)) < 0.15
+
+
+def test_a_posterior_that_does_not_settle_is_an_error(frame, monkeypatch):
+    monkeypatch.setattr("bayes_speech.study.inference._MOST_ROUNDS", 2)
+    monkeypatch.setattr("bayes_speech.study.inference._WALL", 5000)  # more than any pool is worth
+    with pytest.raises(ConvergenceError, match="did not settle|no kappa_s and kappa_m describe"):
+        fit(frame, simulations=200)
+
+
+def test_the_command_fits_each_speaker_and_keeps_the_others_when_one_fails(frame, tmp_path, capsys):
+    unscaled = frame.assign(**{name: 1.25 * frame[name] for name in F})
+    speakers = {"=one": frame, "high": unscaled, "two": frame[frame.token < 25]}
+    table = pd.concat(rows.assign(Speaker=name) for name, rows in speakers.items())
+    table.rename(columns=str.title).to_csv(tmp_path / "tokens.csv", index=False)
+    assert main(["fit", str(tmp_path / "tokens.csv"), "--out", str(tmp_path)]) == 1
+    assert "speaker high: " in capsys.readouterr().err
+    rows = pd.read_csv(tmp_path / "fit.csv").query("parameter == 'kappa_s'")
+    assert rows.speaker.tolist() == ["'=one", "two"] and rows.plausible.all()
+    assert all((tmp_path / name).exists() for name in rows.figure)
+    assert np.allclose(rows["median"], 0.15, rtol=0.25)
 
 
 def test_noise_that_drowns_the_clouds_leaves_the_parameters_unidentified():
@@ -83,6 +114,7 @@ def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
         (lambda t: t[t.position > 0].drop(columns="phoneme"), {}, "position must count"),
         (lambda t: t.assign(F2=np.nan), {}, "too few values"),
         (lambda t: t.assign(F1=t.F1 / 1000), {}, "in Hz"),
+        (lambda t: t.assign(F3=t.F3 * 0.7), {}, "normalise_formants"),
         (lambda t: t, {"noise": [1, 2]}, "noise must be"),
         (lambda t: t, {"model": "default"}, "model must be"),
     ],

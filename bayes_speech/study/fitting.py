@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARAMETERS', 'Fit', 'fit']
 
-# %% ../../nbs/study/07b_fitting.ipynb #a1a5d4cd
+# %% ../../nbs/study/07b_fitting.ipynb #c292ae78
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,11 +16,13 @@ from numpy.typing import ArrayLike
 
 from ..planning.model import Model, as_model
 from ..planning.targets import Targets, plane_columns
-from .inference import LIMITS, Inference, infer, noise_at, to_values
+from .inference import Inference, infer
 from .pools import Pool
+from .prior import LIMITS, noise_at, to_values
 from .recordings import Recording, recordings
 from .search import LOUDEST
 from .simulations import to_kappas
+from .strays import check_within_reach
 from ..support.checks import Array, Seed, as_array, as_count, as_number, generator
 from ..support.drawing import colours, literal
 
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../../nbs/study/07b_fitting.ipynb #54bb4759
+# %% ../../nbs/study/07b_fitting.ipynb #3abd8fe8
 PARAMETERS = ("kappa_s", "kappa_m", "noise_F1", "noise_F2", "noise_F3")
 
 
@@ -46,7 +48,7 @@ def _doubts(points: Array) -> dict[str, str]:
     ends, doubts = _intervals(points, 0.9), {}
     for i, (name, (low, high)) in enumerate(zip(PARAMETERS, to_values(ends).T, strict=False)):
         if np.ptp(ends[:, i]) > np.ptp(LIMITS[:, i]) / 2 and i < 2:
-            why = f"anything from {low:.2g} to {high:.2g} fits, so its interval reflects the prior"
+            why = "they say so little about it that its interval reflects the prior"
         elif ends[1, i] == LIMITS[1, i]:
             why = f"the data show only that it is above {low:.3g}"
         elif ends[0, i] == LIMITS[0, i] and name == "kappa_s":
@@ -56,27 +58,28 @@ def _doubts(points: Array) -> dict[str, str]:
         doubts[name] = why
     return doubts
 
-# %% ../../nbs/study/07b_fitting.ipynb #2b0975a1
+# %% ../../nbs/study/07b_fitting.ipynb #cfe6741b
 def _verdicts(data: Sequence[Recording], found: Inference) -> list[str]:
     "A sentence for everything that should make a reader wary."
     doubts = _doubts(found.points).items()
     notes = [f"These data cannot identify {name}: {why}." for name, why in doubts if why]
+    for each, aside in zip(data, found.strays, strict=True):
+        if aside.any():
+            notes.append(
+                f"Set aside {aside.sum():,} of {len(aside):,} tokens of /{''.join(each.phonemes)}/ "
+                "as too far out for this speaker; the plot marks them."
+            )
     if all(len(each.phonemes) == 1 for each in data):
         notes.append("Only sequences of two or more phonemes depend on kappa_m.")
     if not found.plausible:
         notes.append(
             f"The model does not describe these tokens (misfit {found.misfit:.1f}, against 1), so "
-            "do not trust the intervals. Look at the plot for tracking errors, and use targets and "
+            "do not trust the intervals. Look at the plot for the segments that differ, and use targets and "
             "tokens that are normalised alike."
-        )
-    elif not found.settled:
-        notes.append(
-            "The posterior did not settle within what was simulated, so do not trust the "
-            "intervals: they may be too narrow. Give noise, or more tokens."
         )
     return notes
 
-# %% ../../nbs/study/07b_fitting.ipynb #6695828a
+# %% ../../nbs/study/07b_fitting.ipynb #b2760959
 _MOST_PANELS, _MOST_DOTS = 12, 600
 
 
@@ -90,13 +93,16 @@ def _replicas(pool: Pool, points: Array, noise: Array | None) -> Array:
     return np.concatenate(new)
 
 
-def _panel(ax: "Axes", data: Recording, targets: Targets, new: Array, plane: Sequence[str]) -> None:
+def _panel(
+    ax: "Axes", data: Recording, aside: Array, targets: Targets, new: Array, plane: Sequence[str]
+) -> None:
     columns = plane_columns(plane)
     targets.plot([data.phonemes[position] for position in data.positions], plane, ax)
     for measured, position in zip(data.formants.swapaxes(0, 1), data.positions, strict=True):
         colour = colours(targets.phonemes)[data.phonemes[position]]
         ax.plot(*new[:, position, columns].T, "o", ms=4, color=colour, alpha=0.15, mew=0)
-        ax.plot(*measured[:_MOST_DOTS, columns].T, "ko", ms=2, mew=0, zorder=3)
+        ax.plot(*measured[~aside][:_MOST_DOTS, columns].T, "ko", ms=2, mew=0, zorder=3)
+        ax.plot(*measured[aside][:_MOST_DOTS, columns].T, "kx", ms=4, mew=0.7, zorder=3)
     ax.set_title(literal(repr(data)))
 
 
@@ -106,13 +112,18 @@ def _figure(result: "Fit", plane: Sequence[str]) -> "Figure":
     shown, found = result._data[:_MOST_PANELS], result._found
     rows, columns = math.ceil(len(shown) / 3), min(len(shown), 3)
     figure = plt.figure(figsize=(2 + 2.8 * columns, 0.4 + 3 * rows), layout="constrained")
-    for number, (data, pool) in enumerate(zip(shown, found.pools, strict=False), 1):
+    for number, (data, aside, pool) in enumerate(
+        zip(shown, found.strays, found.pools, strict=False), 1
+    ):
         new = _replicas(pool, found.points, result._noise)
-        _panel(figure.add_subplot(rows, columns, number), data, pool.targets, new, plane)
-    figure.suptitle("Measured (black) and predicted by the fit (colour)", fontsize="medium")
+        _panel(figure.add_subplot(rows, columns, number), data, aside, pool.targets, new, plane)
+    crosses = ", × if set aside" if any(map(np.any, found.strays)) else ""
+    figure.suptitle(
+        f"Measured (black{crosses}) and predicted by the fit (colour)", fontsize="medium"
+    )
     return figure
 
-# %% ../../nbs/study/07b_fitting.ipynb #41eae0ba
+# %% ../../nbs/study/07b_fitting.ipynb #6db8ae44
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
@@ -131,6 +142,11 @@ class Fit:
     def identified(self) -> Mapping[str, bool]:
         "Whether the data pin down each parameter."
         return {name: not why for name, why in _doubts(self._found.points).items()}
+
+    @property
+    def plausible(self) -> bool:
+        "Whether the model describes the tokens well enough for the intervals to mean something."
+        return self._found.plausible
 
     @property
     def draws(self) -> "pd.DataFrame":
@@ -177,7 +193,7 @@ class Fit:
         noise = f"Noise (Hz) is on top of the network's own error of {floor} Hz."
         return "\n".join([head, table, noise, *self.notes])
 
-# %% ../../nbs/study/07b_fitting.ipynb #a3f1953d
+# %% ../../nbs/study/07b_fitting.ipynb #40f97d90
 def _as_noise(noise: ArrayLike | None) -> Array | None:
     if noise is None:
         return None
@@ -200,7 +216,10 @@ def fit(
     vowel space of `model` (the default one if None). `noise` is the SD of measurement in Hz, one
     number or three, and is inferred if None. `simulations` is the number of tokens that the
     tongue speaks in each simulation, out of ten times as many that are planned; raise it to get
-    the narrowest intervals from more than a few hundred tokens of a sequence.
+    the narrowest intervals from more than a few hundred tokens of a sequence. `seed` affects only
+    the draws of the parameters, so change `simulations` to see the simulations' own error.
+
+    Raises `ConvergenceError` rather than return a posterior that has not settled.
     """
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
@@ -208,6 +227,7 @@ def fit(
     model, given, rng = as_model(model), _as_noise(noise), generator(seed)
     spoken = as_count("simulations", simulations, 200, 10_000)
     data, notes = recordings(frame, model.targets)
+    check_within_reach(model, data)
     with tqdm(desc="Fitting", unit=" rounds", delay=10, leave=False) as bar, threadpool_limits(1):
         found = infer(model, data, given, spoken, rng, bar.update)
     return Fit(found.misfit, (*notes, *_verdicts(data, found)), data, given, found)

@@ -88,7 +88,7 @@ class _Comparison:
 def _spread(expected: Array) -> Array:
     return np.asarray(np.maximum(1 - expected**2, 1e-3) ** (2 / 3))
 
-# %% ../../nbs/study/07_likelihood.ipynb #ef90093d
+# %% ../../nbs/study/07_likelihood.ipynb #03c2427a
 class Likelihood:
     """The likelihood of `data`, from a pool for each recording, around `place` and `noise`.
 

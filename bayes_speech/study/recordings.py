@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['MAX_SEQUENCES', 'MAX_LENGTH', 'Recording', 'recordings']
 
-# %% ../../nbs/study/06a_recordings.ipynb #da4422b5
+# %% ../../nbs/study/06a_recordings.ipynb #019b42d5
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..planning.estimation import measured_formants
+from ..planning.estimation import measured_formants, speaker_columns
 from ..planning.targets import Targets
 from ..support.checks import Array, as_count
 
@@ -34,7 +34,7 @@ class Recording:
     def __repr__(self) -> str:
         return f"/{''.join(self.phonemes)}/, {len(self.formants):,} token{'s' * (len(self.formants) > 1)}"
 
-# %% ../../nbs/study/06a_recordings.ipynb #481eef90
+# %% ../../nbs/study/06a_recordings.ipynb #09066d1c
 def _positions(rows: "pd.DataFrame", phonemes: tuple[str, ...], targets: Targets) -> Array:
     "Each row's position, counted from 0."
     given, k = rows["position"].to_numpy(), len(phonemes)
@@ -45,8 +45,9 @@ def _positions(rows: "pd.DataFrame", phonemes: tuple[str, ...], targets: Targets
         starts = [start for start in starts if said <= set(enumerate(phonemes, start))]
     if len(starts) != 1:
         raise ValueError(
-            f"position must count the {k} phonemes of /{''.join(phonemes)}/ from 0 or from 1, in a "
-            f"way that a phoneme column settles and agrees with; got {list(dict.fromkeys(given.tolist()))[:15]}"
+            f"position must count the {k} phonemes of /{''.join(phonemes)}/ from 0 to {k - 1} or from "
+            f"1 to {k}, and agree with the phoneme column; got {list(dict.fromkeys(given.tolist()))[:15]}"
+            + (", which fits both ways, so add a phoneme column" if starts else "")
         )
     return np.asarray(given.astype(int) - starts[0])
 
@@ -65,10 +66,23 @@ def _one_sequence(name: str, rows: "pd.DataFrame", targets: Targets) -> tuple[Re
         raise ValueError(f"frame has too few values of F1, F2 and F3 for /{name}/; leave it out")
     return Recording(phonemes, positions, formants[whole][:, positions]), int((~whole).sum())
 
-# %% ../../nbs/study/06a_recordings.ipynb #5ae192cc
+# %% ../../nbs/study/06a_recordings.ipynb #0308d32a
+def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
+    "`frame`, with the keys' columns under our names whatever their case."
+    measured_formants(frame, "frame")
+    for key in _KEYS:
+        alike = [name for name in frame if str(name).strip().casefold().replace("é", "e") == key]
+        if len(alike) > 1 and key not in alike:
+            raise ValueError(f"the {key} could be any of the columns {alike}; name one {key!r}")
+        if len(alike) == 1:
+            frame = frame.rename(columns={alike[0]: key})
+    measured_formants(frame, "frame", *_KEYS)
+    return frame
+
+
 def recordings(frame: "pd.DataFrame", targets: Targets) -> tuple[list[Recording], list[str]]:
     "The tokens of each sequence in `frame`, and notes on what was left out."
-    measured_formants(frame, "frame", *_KEYS)
+    frame = _keyed(frame)
     if frame.empty or frame[_KEYS].isna().to_numpy().any():
         raise ValueError("frame must have rows, each with its sequence, token and position")
     if (twice := frame.duplicated(_KEYS)).any():
@@ -78,6 +92,8 @@ def recordings(frame: "pd.DataFrame", targets: Targets) -> tuple[list[Recording]
         )
     as_count("the number of sequences", frame["sequence"].nunique(), 1, MAX_SEQUENCES)
     data, notes = [], []
+    if (speakers := max((frame[c].nunique() for c in speaker_columns(frame)), default=1)) > 1:
+        notes.append(f"The table has {speakers:,} speakers, who are fitted as if they were one.")
     for name, rows in frame.groupby("sequence", observed=True):
         measured, lost = _one_sequence(str(name), rows, targets)
         data.append(measured)

@@ -44,7 +44,7 @@ def _trend(model: Model, data: Recording, simulation: Simulation) -> Array:
         clouds.append(np.concatenate([mean[:, None], _of_eigenvalues(covariance, np.log)], axis=1))
     return np.array([clouds[0], *((moved - clouds[0]) / step for moved in clouds[1:])])
 
-# %% ../../nbs/study/06d_search.ipynb #d18e5bb8
+# %% ../../nbs/study/06d_search.ipynb #f395089a
 ROUGH = 80  # spoken tokens in a small simulation
 LOUDEST = 500.0  # Hz of noise
 
@@ -59,9 +59,16 @@ class Guess:
     misfit: float
 
 
+def _tamed(formants: Array) -> Array:
+    "`formants` (t, j, 3), pulled in to three interquartile ranges from their median."
+    low, median, high = np.quantile(formants, [0.25, 0.5, 0.75], axis=0)
+    return np.asarray(np.clip(formants, median - 3 * (high - low), median + 3 * (high - low)))
+
+
 def _judge(data: Sequence[Recording], trends: Array, origin: Array) -> Callable[[Array], Guess]:
     "A function that judges a place followed by each formant's log(1 + σ²)."
-    means, covariances = map(np.concatenate, zip(*(cloud(d.formants) for d in data), strict=True))
+    measured = (cloud(_tamed(each.formants)) for each in data)
+    means, covariances = map(np.concatenate, zip(*measured, strict=True))
     counts = np.array([1 / (1 / len(d.formants) + 1 / 100) for d in data for _ in d.positions])
 
     def judge(point: Array) -> Guess:
@@ -98,7 +105,7 @@ def _guesses(
         guesses.append(judge(found.x))
     return guesses
 
-# %% ../../nbs/study/06d_search.ipynb #c9d22b1e
+# %% ../../nbs/study/06d_search.ipynb #29d3e8ae
 _STARTS = (
     (0.2, 0.75),
     (0.5, 2.8),

@@ -82,7 +82,7 @@ class Simulation:
         kappa_s, kappa_m = to_kappas(self.place)
         return f"Simulation({len(self.formants):,} tokens, {kappa_s=:.3g}, {kappa_m=:.3g})"
 
-# %% ../../nbs/study/06b_simulations.ipynb #2f16094f
+# %% ../../nbs/study/06b_simulations.ipynb #e8d9af59
 @lru_cache(maxsize=256)
 def simulate(
     model: Model, phonemes: tuple[str, ...], node: Node, spoken: int, repeat: int = 0
