@@ -38,6 +38,18 @@ def test_the_evidence_falls_by_the_mean_perimeter_across_a_change_of_mode():
     assert np.allclose(falls, np.diff(kappas) * (lengths[1:] + lengths[:-1]) / 2, atol=1.2)
 
 
+def test_a_mode_along_a_slack_muscle_is_found_when_tempering_misses_it():
+    """About 7% of these tokens leave the hyoglossus slack. These seeds temper without any."""
+    for seed in 1, 4:
+        commands = bs.plan("ɔkɛ", 1000, 0.45, 2.5, seed).commands[:, 1]
+        assert 0.04 < np.mean((commands[:, 2] > 67) & (commands[:, 3] < 86)) < 0.11
+
+
+def test_seeds_agree_on_the_evidence_of_a_stiff_posterior():
+    """From the scout's guides alone, these estimates spread over 3 nats."""
+    assert np.ptp([bs.plan("ɛa", 100, 0.56, 3.21, seed).log_evidence for seed in range(5)]) < 1.2
+
+
 @pytest.mark.parametrize(("sequence", "kappa_s", "kappa_m"), [("keɛk", 0.2, 0.3), ("iki", 0.75, 4)])
 def test_near_tied_modes_keep_the_tokens_worth_half_their_number(sequence, kappa_s, kappa_m):
     """The perimeter tells the modes apart. Eight seeds measure a variance to a factor of 3.5."""

@@ -107,14 +107,15 @@ def _separate(posterior: Posterior, commands: Array, rng: np.random.Generator) -
             raise ConvergenceError(f"some plans of {posterior} cannot be moved at all")
     return int(touched.sum())
 
-# %% ../../nbs/planning/05j_smc.ipynb #ddd5efcc
+# %% ../../nbs/planning/05j_smc.ipynb #7625a590
 _MOVED = 0.25  # standard deviations
 
 
 def _evidence(ensemble: Ensemble, tempered: Array) -> tuple[float, float]:
     "The log evidence and its error, for a settled `ensemble` that was `tempered` (as `watched`)."
     now, rng = watched(ensemble), ensemble.rng
-    if np.any(np.abs(now.mean(2) - tempered.mean(2)) > _MOVED * now.std(2)):
+    moved = np.any(np.abs(now.mean(2) - tempered.mean(2)) > _MOVED * now.std(2))
+    if moved or ensemble.outline.stiffness > 1:
         examples = np.dstack(ensemble.history[-3:])
         guides = [Guide.fitted(own, ensemble.posterior.bounds, rng, rounds=10) for own in examples]
         ensemble = Ensemble(ensemble.outline, guides, rng, ensemble.tick, ensemble.size)
