@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/cli.ipynb #33ad3a14
+# %% ../nbs/cli.ipynb #4b274af2
 import atexit
 import gc
 import re
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 
 from . import __version__
 from .planning.draws import ConvergenceError
-from .planning.estimation import normalise_formants, speaker_column
+from .planning.estimation import speaker_column
 from .planning.learning import SIMULATIONS
 from .planning.model import Model
 from .planning.reach import reach
@@ -94,7 +94,7 @@ def _figures(args: Namespace) -> list[Path]:
         args.out, _model(args), args.sequence, args.seed, numbers=args.only, quick=args.quick
     )
 
-# %% ../nbs/cli.ipynb #61d26968
+# %% ../nbs/cli.ipynb #d2d616e2
 _READING = {  # the options of `read_formants`: how many words each takes, and its meaning
     "label": (None, "the column of phoneme labels"),
     "formants": (3, "the columns of F1, F2 and F3"),
@@ -113,14 +113,18 @@ def _table(args: Namespace) -> "pd.DataFrame":
     given = {name: value for name in _READING if (value := getattr(args, name)) is not None}
     if "=" in given.get("labels", ""):
         given["labels"] = dict(pair.partition("=")[::2] for pair in given["labels"].split(","))
+    if "formants" in given:
+        given["formants"] = [None if name == "None" else name for name in given["formants"]]
     return read_formants(args.table, **given)
 
 
+def _method(args: Namespace) -> str | None:
+    return None if args.normalise == "none" else str(args.normalise)
+
+
 def _speakers(args: Namespace) -> dict[str, "pd.DataFrame"]:
-    "The rows of each speaker in the table, normalised if asked."
+    "The rows of each speaker in the table."
     table = _table(args)
-    if args.normalise != "none":
-        table = normalise_formants(table, args.normalise, args.speaker_column)
     column = speaker_column(table, args.speaker_column)
     if column is None or table[column].nunique() < 2:
         return {"": table}
@@ -137,7 +141,7 @@ def _fit(args: Namespace) -> list[Path]:
     table, figures, summaries = args.out / "fit.csv", [], []
     for number, (name, rows) in enumerate(speakers.items(), 1):
         try:
-            result = fit(rows, model, args.noise, args.seed)
+            result = fit(rows, model, args.noise, args.seed, normalise=_method(args))
         except (ValueError, ConvergenceError) as error:
             if not several:
                 raise
@@ -156,13 +160,13 @@ def _fit(args: Namespace) -> list[Path]:
         raise ValueError(f"{failed} of {len(speakers)} speakers could not be fitted{kept}")
     return [table, *figures]
 
-# %% ../nbs/cli.ipynb #76f009aa
+# %% ../nbs/cli.ipynb #6f6ea706
 def _targets(args: Namespace, usual: Targets) -> Targets:
     if args.table:
-        method = None if args.normalise == "none" else args.normalise
-        return Targets.from_table(_table(args), args.phonemes, method, args.speaker_column)
-    if args.phonemes:
-        raise ValueError("--phonemes chooses among the phonemes of a table; give --table too")
+        own = Targets.from_table(_table(args), args.phonemes, _method(args), args.speaker_column)
+        return own.including(args.borrow, usual) if args.borrow else own
+    if args.phonemes or args.borrow:
+        raise ValueError("--phonemes and --borrow adjust the phonemes of a table; give --table too")
     return usual
 
 
@@ -242,7 +246,7 @@ def _add_reading(parser: ArgumentParser) -> None:
 def _option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
-# %% ../nbs/cli.ipynb #b4a3c394
+# %% ../nbs/cli.ipynb #182de3f0
 def _strength(text: str) -> tuple[str, float]:
     muscle, _, factor = text.partition("=")
     try:
@@ -271,15 +275,20 @@ def _add_learning(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the targets").add_argument
     add("--table", type=Path, metavar="FILE", help="measured formants, with a label in each row")
     add("--phonemes", nargs="+", metavar="IPA", help="the phonemes of that table to keep")
-    _add_normalising(add, "vowels")
+    add("--borrow", nargs="+", metavar="IPA", help="phonemes to add from the model, such as k")
+    _add_normalising(
+        add,
+        "vowels",
+        "map the table onto the model's vowel space, only scale it, or keep its own Hz",
+    )
 
 
-def _add_normalising(add: Callable[..., Action], default: str) -> None:
+def _add_normalising(add: Callable[..., Action], default: str, meaning: str) -> None:
     add(
         "--normalise",
         choices=["vowels", "length", "none"],
         default=default,
-        help="map the table onto the model's vowel space, only scale it, or keep its own Hz",
+        help=meaning,
     )
     add("--speaker-column", metavar="NAME", help="the column that tells speakers apart")
 
@@ -293,7 +302,7 @@ class _Help(HelpFormatter):
         )
         return f"{action.help} (default: %(default)s)" if shown else action.help or ""
 
-# %% ../nbs/cli.ipynb #db295c4d
+# %% ../nbs/cli.ipynb #fcb975ca
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="bayes-speech",
@@ -324,7 +333,11 @@ def _parser() -> ArgumentParser:
     _add_learning(learn)
     _add_reading(learn)
     _add_reading(fitting)
-    _add_normalising(fitting.add_argument, "none")
+    _add_normalising(
+        fitting.add_argument,
+        "none",
+        "for a real speaker, also fit where each phoneme lies (vowels) or one factor for each formant (length)",
+    )
     plan.add_argument("-n", "--n", type=int, default=100, help="the number of tokens")
     plan.add_argument(
         "--starts", type=int, default=50, metavar="N", help="of GEPPETO; 0 leaves it out"
@@ -351,14 +364,17 @@ def _parser() -> ArgumentParser:
     )
     return parser
 
-# %% ../nbs/cli.ipynb #688236fa
+# %% ../nbs/cli.ipynb #7f27a4d2
 _TYPED = {  # a pattern in Python's messages, and what it is called here
     r"^length_cm\b": "--tract-length",
     r"^mm\b": "--raise-palate",
     r"^each of numbers": "--only",
-    r"^frame must be a DataFrame with": "the table must have",
+    r"\bframe must be a DataFrame with": "the table must have",
+    r"\bframe (has|holds|must)": r"the table \1",
+    r"^speaker must": "--speaker-column must",
+    r"fit one speaker at a time": "name any column of speakers with --speaker-column",
     r"\bspeaker=": "--speaker-column",
-    r"with normalise_formants": "with --normalise vowels",
+    r"normalise='(\w+)'": r"--normalise \1",
     r"give noise": "give --noise",
     r"\b(labels|unit)='": r"--\1 '",
     **{rf"\b{name}=": _option(name) for name in _READING},

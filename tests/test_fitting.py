@@ -1,5 +1,7 @@
 """Fitting: whether intervals cover, the forms that a table may take, and what is refused."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,9 +53,30 @@ def test_inferring_the_noise_of_exact_formants_takes_nothing_from_kappa_s():
     assert abs(np.median(shifts)) < 0.15
 
 
+@pytest.mark.parametrize(("normalise", "accent"), [("length", 1), ("vowels", 1.1)])
+def test_a_fit_with_free_factors_does_not_depend_on_the_speakers_hz(frame, normalise, accent):
+    tract = np.array([1.25, 1.15, 1.1])
+    other = frame.copy()
+    other[F] = frame[F] * np.outer(np.where(frame.phoneme == "a", accent, 1), tract)
+    ours, theirs = (fit(t, noise=0, simulations=200, normalise=normalise) for t in (frame, other))
+    assert theirs.plausible and np.allclose(ours.factors, 1, atol=0.03)
+    assert np.allclose(theirs.factors / ours.factors, np.outer([1, 1, accent], tract), rtol=0.003)
+    assert (abs(theirs.draws.mean() - ours.draws.mean()) < 0.25 * ours.draws.std()).all()
+
+
+def test_phonemes_a_little_off_their_targets_are_not_taken_for_effort(frame):
+    result = fit(
+        frame.assign(F1=frame.F1 * np.where(frame.phoneme == "ɛ", 1.04, 1)), simulations=200
+    )
+    assert not result.plausible and "F1 of /ɛ/" in str(result) and "normalise=" in str(result)
+
+
 def test_a_posterior_that_does_not_settle_is_an_error(frame, monkeypatch):
-    monkeypatch.setattr("bayes_speech.study.inference._MOST_ROUNDS", 2)
-    monkeypatch.setattr("bayes_speech.study.inference._WALL", 5000)  # more than any pool is worth
+    monkeypatch.setattr("bayes_speech.study.inference._MOST_ROUNDS", 3)
+    swings = itertools.cycle([-0.2, 0.2])  # a centre that never lands among the draws
+    monkeypatch.setattr(
+        "bayes_speech.study.inference._middle", lambda points: points.mean(0) + 2 * next(swings)
+    )
     with pytest.raises(ConvergenceError, match="did not settle|no kappa_s and kappa_m describe"):
         fit(frame, simulations=200)
 
@@ -77,6 +100,7 @@ def test_noise_that_drowns_the_clouds_leaves_the_parameters_unidentified():
     result = fit(tokens, noise=[100, 400, 400], simulations=200)
     assert result.identified == {"kappa_s": False, "kappa_m": False}
     assert "cannot identify kappa_s" in str(result)
+    assert result.interval("kappa_s")[1] > 0.5 and result.interval("kappa_m")[1] > 3
 
 
 def test_a_sampler_that_gives_up_is_not_believed(frame, monkeypatch):
@@ -107,6 +131,7 @@ def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
     ("change", "options", "message"),
     [
         (lambda t: t.drop(columns="token"), {}, "with the columns"),
+        (lambda t: t.assign(F1=t.F2, F2=t.F1), {}, "order of the columns"),
         (lambda t: t.head(0), {}, "must have rows"),
         (lambda t: pd.concat([t, t]), {}, "more than one row"),
         (lambda t: t.assign(sequence="aka"), {}, "position must count"),
@@ -114,7 +139,8 @@ def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
         (lambda t: t[t.position > 0].drop(columns="phoneme"), {}, "position must count"),
         (lambda t: t.assign(F2=np.nan), {}, "too few values"),
         (lambda t: t.assign(F1=t.F1 / 1000), {}, "in Hz"),
-        (lambda t: t.assign(F3=t.F3 * 0.7), {}, "normalise_formants"),
+        (lambda t: t.assign(F3=t.F3 * 0.7), {}, "normalise='vowels'"),
+        (lambda t: t, {"normalise": "lobanov"}, "normalise must be"),
         (lambda t: t, {"noise": [1, 2]}, "noise must be"),
         (lambda t: t, {"model": "default"}, "model must be"),
     ],

@@ -1,5 +1,7 @@
 """Targets from tables, and the report of what is within reach."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,3 +76,14 @@ def test_identical_tokens_still_make_a_region():
 def test_refusals(change, options, message):
     with pytest.raises(ValueError, match=message):
         Targets.from_table(change(spoken({"i": [300, 2200, 3000]})), **options)
+
+
+def test_speakers_that_no_column_tells_apart_get_a_warning():
+    rng, who = np.random.default_rng(0), np.tile([0, 1], 50)
+    formants = rng.normal([570, 1240, 2350], [20, 40, 60], (100, 3)) * (1 + 0.17 * who[:, None])
+    table = pd.DataFrame(formants, columns=["F1", "F2", "F3"]).assign(phoneme="a", Code=who)
+    with pytest.warns(UserWarning, match="several speakers"):
+        pooled = Targets.from_table(table)
+    with warnings.catch_warnings(action="error"):
+        apart = Targets.from_table(table, speaker="Code")
+    assert apart.covariances[0, 2, 2] < pooled.covariances[0, 2, 2] / 4

@@ -95,7 +95,7 @@ def vowel_space_map(
             slope[formant] = wanted[:, formant].std() / given[:, formant].std()
     return slope, wanted.mean(0) - slope * given.mean(0)
 
-# %% ../../nbs/planning/00_estimation.ipynb #508d74c9
+# %% ../../nbs/planning/00_estimation.ipynb #dbb531fa
 MIN_TOKENS = 5
 _SPEAKER = ("speaker", "speakerid", "speakernum", "locuteur", "talker", "subject", "participant")
 
@@ -105,9 +105,15 @@ def measured_formants(table: "pd.DataFrame", argument: str, *columns: str) -> Ar
     import pandas as pd
 
     needed = [*columns, *FORMANTS]
-    if not isinstance(table, pd.DataFrame) or not set(needed) <= set(table.columns):
-        got = list(table.columns) if isinstance(table, pd.DataFrame) else type(table).__name__
-        raise ValueError(f"{argument} must be a DataFrame with the columns {needed}; got {got}")
+    if not isinstance(table, pd.DataFrame):
+        raise ValueError(
+            f"{argument} must be a DataFrame, as read_formants gives; got {type(table).__name__}"
+        )
+    if lacking := [name for name in needed if name not in table]:
+        raise ValueError(
+            f"{argument} must be a DataFrame with the columns {needed}; add {' and '.join(lacking)}, "
+            f"or rename among {list(table.columns)}"
+        )
     try:
         formants = table[list(FORMANTS)].to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -115,6 +121,10 @@ def measured_formants(table: "pd.DataFrame", argument: str, *columns: str) -> Ar
     if (wrong := (formants < 20) | (formants > 20_000)).any():
         raise ValueError(
             f"F1 to F3 of {argument} must be in Hz, or NaN where missing; got {formants[wrong][0]:g}"
+        )
+    if np.sum(np.any(np.diff(formants) < 0, axis=1)) > len(formants) / 2:
+        raise ValueError(
+            f"F1 to F3 of {argument} fall in most rows; check the order of the columns"
         )
     return formants
 
@@ -148,13 +158,26 @@ def _model_vowels() -> dict[str, Array]:
     known = laboratory_phonemes()
     return {p: mean for p, mean in zip(known.names, known.formants, strict=True) if p != "k"}
 
-# %% ../../nbs/planning/00_estimation.ipynb #13b62b25
+# %% ../../nbs/planning/00_estimation.ipynb #b78560cc
 def _groups(formants: Array, labels: "pd.Series[Any]", names: Sequence[str]) -> dict[str, Array]:
     "The complete rows of `formants` for each of `names`."
     complete = np.isfinite(formants.sum(1))
     said = labels[complete].astype(str)
     rows, formants = said.groupby(said.to_numpy()).indices, formants[complete]
     return {name: formants[rows[name]] for name in names}
+
+
+_ONE_SPEAKER = 0.07  # the most that one person's F3 is likely to vary within a phoneme, in log Hz
+
+
+def _warn_if_pooled(groups: Mapping[str, Array]) -> None:
+    spreads = [np.ptp(np.log(np.quantile(f[:, 2], [0.16, 0.84]))) / 2 for f in groups.values()]
+    if (spread := np.median(spreads)) > _ONE_SPEAKER:
+        warnings.warn(
+            f"F3 varies by {spread:.0%} within a phoneme, as if the table had several speakers; "
+            "if so, name their column with speaker=",
+            stacklevel=3,
+        )
 
 
 def normalise_formants(
@@ -172,6 +195,8 @@ def normalise_formants(
     if column := speaker_column(table, speaker):
         keys = [table[name].factorize(use_na_sentinel=False)[0] for name in ("phoneme", column)]
         logs -= np.column_stack([speaker_offsets(formant, *keys) for formant in logs.T])
+    else:
+        _warn_if_pooled(_groups(formants, labels, usable))
     centres = {p: robust_moments(f)[0] for p, f in _groups(np.exp(logs), labels, usable).items()}
     slope, intercept = vowel_space_map(centres, _model_vowels(), stretch=method == "vowels")
     return table.assign(**dict(zip(FORMANTS, np.exp(logs * slope + intercept).T, strict=True)))

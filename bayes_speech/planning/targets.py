@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['EDGE', 'FLOOR', 'Phonemes', 'NO_PHONEME', 'FORMANT_BOX', 'MAX_PHONEMES', 'plane_columns', 'Targets']
 
-# %% ../../nbs/planning/01_targets.ipynb #974ccc33
+# %% ../../nbs/planning/01_targets.ipynb #bce6f722
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Self, TypeAlias
 
@@ -39,7 +39,7 @@ def _shipped_regions() -> tuple[tuple[str, ...], Array, Array]:
     covariances = sd[:, :, None] * correlations * sd[:, None, :] + np.diag(np.square(FLOOR))
     return known.names, known.formants, covariances
 
-# %% ../../nbs/planning/01_targets.ipynb #f409e5eb
+# %% ../../nbs/planning/01_targets.ipynb #8f8ea46c
 _NEGLIGIBLE = -37.0  # exp of this is lost in rounding when added to 1
 
 
@@ -117,7 +117,7 @@ def _check_regions(phonemes: Sequence[str], covariances: Array, box: Array) -> N
     if (box[:, 0] >= box[:, 1]).any():
         raise ValueError(f"box must hold (low, high) in Hz for each formant; got {box.tolist()}")
 
-# %% ../../nbs/planning/01_targets.ipynb #fa652752
+# %% ../../nbs/planning/01_targets.ipynb #6aa079fe
 @dataclass(frozen=True, eq=False, repr=False)
 class Targets:
     """The acoustic goals of k phonemes: `means` (k, 3) in Hz and `covariances` (k, 3, 3) in Hz².
@@ -169,6 +169,18 @@ class Targets:
         table = normalise_formants(table, normalise, speaker) if normalise else table
         labels, means, covariances = estimate_regions(table, phonemes)
         return cls(labels, means, covariances + np.diag(np.square(FLOOR)))
+
+    def including(self, phonemes: Phonemes, source: "Targets | None" = None) -> Self:
+        "These targets, with the regions of `phonemes` taken from `source` (the default ones if None)."
+        source = Targets.default() if source is None else source
+        regions = dict(
+            zip(self.phonemes, zip(self.means, self.covariances, strict=True), strict=True)
+        )
+        for phoneme in source.parse(phonemes):
+            row = source.index(phoneme)
+            regions[phoneme] = source.means[row], source.covariances[row]
+        means, covariances = map(np.array, zip(*regions.values(), strict=True))
+        return replace(self, phonemes=tuple(regions), means=means, covariances=covariances)
 
     @cached_property
     def _rows(self) -> dict[str, int]:

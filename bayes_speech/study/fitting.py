@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['PARAMETERS', 'Fit', 'fit']
 
-# %% ../../nbs/study/07b_fitting.ipynb #c292ae78
+# %% ../../nbs/study/07b_fitting.ipynb #3ce199e1
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,10 +16,12 @@ from numpy.typing import ArrayLike
 
 from ..planning.model import Model, as_model
 from ..planning.targets import Targets, plane_columns
+from ..plant.calibration import FORMANTS
 from .inference import Inference, infer
 from .pools import Pool
 from .prior import LIMITS, noise_at, to_values
 from .recordings import Recording, recordings
+from .scaling import Scaling
 from .search import LOUDEST
 from .simulations import to_kappas
 from .strays import check_within_reach
@@ -31,21 +33,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../../nbs/study/07b_fitting.ipynb #3abd8fe8
+# %% ../../nbs/study/07b_fitting.ipynb #99a4fc84
 PARAMETERS = ("kappa_s", "kappa_m", "noise_F1", "noise_F2", "noise_F3")
 
 
-def _intervals(points: Array, level: float) -> Array:
+def _intervals(found: Inference, level: float) -> Array:
     "The ends (2, d) of each coordinate's interval."
-    tail, d = 1 - level, points.shape[1]
+    points, tail, d = found.points, 1 - level, found.points.shape[1]
     ends = np.quantile(points, [[tail / 2, 1 - tail / 2], [0, level], [tail, 1]], axis=0)
     ends[1, 0], ends[2, 1] = LIMITS[:, :d]
-    return np.asarray(ends[np.argmin(ends[:, 1] - ends[:, 0], axis=0), :, np.arange(d)].T)
+    shortest = ends[np.argmin(ends[:, 1] - ends[:, 0], axis=0), :, np.arange(d)].T
+    shortest[:, :2] = np.where(found.open_ends, LIMITS[:, :2], shortest[:, :2])
+    return np.asarray(shortest)
 
 
-def _doubts(points: Array) -> dict[str, str]:
+def _doubts(found: Inference) -> dict[str, str]:
     "Why the data do not identify each parameter, or '' if they do."
-    ends, doubts = _intervals(points, 0.9), {}
+    ends, doubts = _intervals(found, 0.9), {}
     for i, (name, (low, high)) in enumerate(zip(PARAMETERS, to_values(ends).T, strict=False)):
         if np.ptp(ends[:, i]) > np.ptp(LIMITS[:, i]) / 2 and i < 2:
             why = "they say so little about it that its interval reflects the prior"
@@ -58,10 +62,28 @@ def _doubts(points: Array) -> dict[str, str]:
         doubts[name] = why
     return doubts
 
-# %% ../../nbs/study/07b_fitting.ipynb #cfe6741b
-def _verdicts(data: Sequence[Recording], found: Inference) -> list[str]:
+# %% ../../nbs/study/07b_fitting.ipynb #5c426ad4
+def _complaint(data: Sequence[Recording], scaling: Scaling, found: Inference) -> str:
+    "What is wrong with a fit that is not plausible, and what to try."
+    names = [f"/{d.phonemes[i]}/ in /{''.join(d.phonemes)}/" for d in data for i in d.positions]
+    row, formant = np.unravel_index(np.abs(found.gaps / scaling.means).argmax(), found.gaps.shape)
+    gap = found.gaps[row, formant]
+    remedy = (
+        "For a real speaker, pass normalise='vowels'."
+        if scaling.fixed.size
+        else "Look at the plot."
+    )
+    return (
+        f"The model does not describe these tokens (misfit {found.misfit.mean:.1f}, against 1"
+        f"{', and phonemes off their targets' * found.misfit.displaced}), so do not trust the "
+        f"intervals. The mean that it misses most is {FORMANTS[formant]} of {names[row]}, measured "
+        f"{abs(gap):.0f} Hz {'higher' if gap > 0 else 'lower'}. {remedy}"
+    )
+
+
+def _verdicts(data: Sequence[Recording], scaling: Scaling, found: Inference) -> list[str]:
     "A sentence for everything that should make a reader wary."
-    doubts = _doubts(found.points).items()
+    doubts = _doubts(found).items()
     notes = [f"These data cannot identify {name}: {why}." for name, why in doubts if why]
     for each, aside in zip(data, found.strays, strict=True):
         if aside.any():
@@ -72,19 +94,15 @@ def _verdicts(data: Sequence[Recording], found: Inference) -> list[str]:
     if all(len(each.phonemes) == 1 for each in data):
         notes.append("Only sequences of two or more phonemes depend on kappa_m.")
     if not found.plausible:
-        notes.append(
-            f"The model does not describe these tokens (misfit {found.misfit:.1f}, against 1), so "
-            "do not trust the intervals. Look at the plot for the segments that differ, and use targets and "
-            "tokens that are normalised alike."
-        )
+        notes.append(_complaint(data, scaling, found))
     return notes
 
-# %% ../../nbs/study/07b_fitting.ipynb #b2760959
+# %% ../../nbs/study/07b_fitting.ipynb #c8f52611
 _MOST_PANELS, _MOST_DOTS = 12, 600
 
 
 def _replicas(pool: Pool, points: Array, noise: Array | None) -> Array:
-    "The formants (n, k, 3) of new tokens, a few from each of 20 of `points`."
+    "The formants (n, j, 3) of new tokens, a few from each of 20 of `points`."
     rng, new = np.random.default_rng(0), []
     chosen = rng.choice(points, 20)
     for kappas, spread in zip(to_kappas(chosen[:, :2]), noise_at(chosen, noise), strict=True):
@@ -98,11 +116,17 @@ def _panel(
 ) -> None:
     columns = plane_columns(plane)
     targets.plot([data.phonemes[position] for position in data.positions], plane, ax)
-    for measured, position in zip(data.formants.swapaxes(0, 1), data.positions, strict=True):
+    for segment, position in enumerate(data.positions):
+        measured = data.formants[:, segment]
         colour = colours(targets.phonemes)[data.phonemes[position]]
-        ax.plot(*new[:, position, columns].T, "o", ms=4, color=colour, alpha=0.15, mew=0)
+        ax.plot(*new[:, segment, columns].T, "o", ms=4, color=colour, alpha=0.15, mew=0)
         ax.plot(*measured[~aside][:_MOST_DOTS, columns].T, "ko", ms=2, mew=0, zorder=3)
-        ax.plot(*measured[aside][:_MOST_DOTS, columns].T, "kx", ms=4, mew=0.7, zorder=3)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # strays are held at the edge
+    low, high = np.sort([ax.get_xlim(), ax.get_ylim()]).T
+    stray = data.formants[aside][:_MOST_DOTS].reshape(-1, 3)[:, columns]
+    ax.plot(
+        *np.clip(stray, low, high).T, "kx", ms=4, mew=0.7, zorder=3, clip_on=False, in_layout=False
+    )
     ax.set_title(literal(repr(data)))
 
 
@@ -111,19 +135,23 @@ def _figure(result: "Fit", plane: Sequence[str]) -> "Figure":
 
     shown, found = result._data[:_MOST_PANELS], result._found
     rows, columns = math.ceil(len(shown) / 3), min(len(shown), 3)
-    figure = plt.figure(figsize=(2 + 2.8 * columns, 0.4 + 3 * rows), layout="constrained")
-    for number, (data, aside, pool) in enumerate(
-        zip(shown, found.strays, found.pools, strict=False), 1
-    ):
-        new = _replicas(pool, found.points, result._noise)
-        _panel(figure.add_subplot(rows, columns, number), data, aside, pool.targets, new, plane)
-    crosses = ", × if set aside" if any(map(np.any, found.strays)) else ""
+    figure = plt.figure(figsize=(2 + 2.8 * columns, 0.6 + 3 * rows), layout="constrained")
+    each = zip(shown, found.strays, found.pools, result._scaling.split(found.factors), strict=False)
+    for number, (data, aside, pool, factors) in enumerate(each, 1):
+        new = _replicas(pool.heard(data.positions, factors), found.points, result._noise) / factors
+        scaled = replace(data, formants=data.formants / factors)
+        _panel(figure.add_subplot(rows, columns, number), scaled, aside, pool.targets, new, plane)
+    kappa_s, kappa_m = to_kappas(found.centre[:2])
     figure.suptitle(
-        f"Measured (black{crosses}) and predicted by the fit (colour)", fontsize="medium"
+        f"Measured (black{', × if set aside' * any(map(np.any, found.strays))}) and predicted (colour)\n"
+        f"κS = {kappa_s:.2g}, κM = {kappa_m:.2g}, misfit {result.misfit:.1f}"
+        + ", not plausible"
+        * (not result.plausible),
+        fontsize="medium",
     )
     return figure
 
-# %% ../../nbs/study/07b_fitting.ipynb #6db8ae44
+# %% ../../nbs/study/07b_fitting.ipynb #5f9dcf56
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
@@ -135,13 +163,14 @@ class Fit:
     misfit: float
     notes: tuple[str, ...]
     _data: list[Recording]
+    _scaling: Scaling
     _noise: Array | None
     _found: Inference
 
     @property
     def identified(self) -> Mapping[str, bool]:
         "Whether the data pin down each parameter."
-        return {name: not why for name, why in _doubts(self._found.points).items()}
+        return {name: not why for name, why in _doubts(self._found).items()}
 
     @property
     def plausible(self) -> bool:
@@ -154,6 +183,14 @@ class Fit:
         import pandas as pd
 
         return pd.DataFrame(dict(zip(PARAMETERS, to_values(self._found.points).T, strict=False)))
+
+    @property
+    def factors(self) -> "pd.DataFrame":
+        "What takes each phoneme's F1 to F3 from the model's Hz to the speaker's; 1 unless fitted."
+        import pandas as pd
+
+        rows = pd.Index(self._scaling.phonemes, name="phoneme")
+        return pd.DataFrame(self._found.factors, rows, list(FORMANTS))[~rows.duplicated()]
 
     @property
     def network_error(self) -> Array:
@@ -171,7 +208,7 @@ class Fit:
         if name not in names:
             raise ValueError(f"name must be one of {names}; got {name!r}")
         column, level = names.index(name), as_number("level", level, 0, 1, above=True)
-        low, high = to_values(_intervals(self._found.points, level))[:, column]
+        low, high = to_values(_intervals(self._found, level))[:, column]
         return float(low), float(high)
 
     def summary(self, level: float = 0.9) -> "pd.DataFrame":
@@ -191,9 +228,11 @@ class Fit:
         floor = ", ".join(f"{error:.1f}" for error in self.network_error)
         head = f"Fit to {tokens:,} token{'s' * (tokens > 1)} of {names}, with 90% intervals; misfit {self.misfit:.2f}"
         noise = f"Noise (Hz) is on top of the network's own error of {floor} Hz."
-        return "\n".join([head, table, noise, *self.notes])
+        factors = ", ".join(f"{factor:.2f}" for factor in self.factors.mean())
+        scaled = [f"F1 to F3 average {factors} times the model's."] * bool(self._scaling.free.size)
+        return "\n".join([head, table, noise, *scaled, *self.notes])
 
-# %% ../../nbs/study/07b_fitting.ipynb #40f97d90
+# %% ../../nbs/study/07b_fitting.ipynb #3c6e64bd
 def _as_noise(noise: ArrayLike | None) -> Array | None:
     if noise is None:
         return None
@@ -209,15 +248,20 @@ def fit(
     noise: ArrayLike | None = None,
     seed: Seed = 0,
     simulations: int = 400,
+    normalise: str | None = None,
 ) -> Fit:
     """Infer one speaker's κS and κM from the formants of tokens of sequences.
 
-    `frame` has a row per segment, with `sequence`, `token`, `position` and F1 to F3 in Hz, in the
-    vowel space of `model` (the default one if None). `noise` is the SD of measurement in Hz, one
-    number or three, and is inferred if None. `simulations` is the number of tokens that the
-    tongue speaks in each simulation, out of ten times as many that are planned; raise it to get
-    the narrowest intervals from more than a few hundred tokens of a sequence. `seed` affects only
-    the draws of the parameters, so change `simulations` to see the simulations' own error.
+    `frame` has a row per segment, with `sequence`, `token`, `position` and F1 to F3 in Hz. For a
+    real speaker pass `normalise='vowels'`, which fits each phoneme's position too, or `'length'`,
+    which fits one factor for each formant; with None the table must be in the vowel space of
+    `model` (the default one if None). `noise` is the SD of measurement in Hz, one number or three,
+    and is inferred if None.
+
+    `simulations` is the number of tokens that the tongue speaks in each simulation, out of ten
+    times as many that are planned; raise it to get the narrowest intervals from more than a few
+    hundred tokens of a sequence. `seed` affects only the draws of the parameters, so change
+    `simulations` to see the simulations' own error.
 
     Raises `ConvergenceError` rather than return a posterior that has not settled.
     """
@@ -227,7 +271,10 @@ def fit(
     model, given, rng = as_model(model), _as_noise(noise), generator(seed)
     spoken = as_count("simulations", simulations, 200, 10_000)
     data, notes = recordings(frame, model.targets)
-    check_within_reach(model, data)
+    scaling = Scaling(data, normalise)
+    if normalise is None:
+        check_within_reach(model, data)
     with tqdm(desc="Fitting", unit=" rounds", delay=10, leave=False) as bar, threadpool_limits(1):
-        found = infer(model, data, given, spoken, rng, bar.update)
-    return Fit(found.misfit, (*notes, *_verdicts(data, found)), data, given, found)
+        found = infer(model, data, scaling, given, spoken, rng, bar.update)
+    notes += _verdicts(data, scaling, found)
+    return Fit(found.misfit.mean, tuple(notes), data, scaling, given, found)

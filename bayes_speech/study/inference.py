@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Inference', 'infer']
 
-# %% ../../nbs/study/07a_inference.ipynb #a4a2236d
+# %% ../../nbs/study/07a_inference.ipynb #85eab30d
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,12 +17,20 @@ import numpy as np
 from ..planning.draws import ConvergenceError
 from ..planning.model import Model
 from .importance import draw_within
-from .likelihood import Likelihood
-from .pools import Pool
+from .likelihood import Likelihood, Misfit
+from .pools import Pool, cloud
 from .prior import LIMITS, log_prior, noise_at, to_levels
 from .recordings import Recording
+from .scaling import Scaling
 from .search import ROUGH, search
-from .simulations import CORNERS, Node, Simulation, nearest_node, simulate_each
+from bayes_speech.study.simulations import (
+    CORNERS,
+    Node,
+    Simulation,
+    nearest_node,
+    simulate_each,
+    to_kappas,
+)
 from .strays import strays
 from ..support.checks import Array
 
@@ -86,22 +94,24 @@ class _Stock:
             for each, *simulations in zip(self.data, *near, strict=True)
         ]
 
-# %% ../../nbs/study/07a_inference.ipynb #4750711e
+# %% ../../nbs/study/07a_inference.ipynb #c5eb2bfe
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference:
     "`points` (m, 2 or 5) from the posterior, with a pool for each recording around `centre`."
 
     points: Array
     centre: Array
+    open_ends: Array  # (2, 2): whether the wall holds back the low and the high end of each κ
     pools: list[Pool]
     strays: list[Array]  # which tokens of each recording were set aside
-    misfit: float  # χ² for each of the `statistics`
-    statistics: int
+    factors: Array  # (J, 3), from the model's Hz to the speaker's
+    gaps: Array  # (J, 3) Hz: each measured mean, less the expected one
+    misfit: Misfit
 
     @property
     def plausible(self) -> bool:
-        "Whether the misfit is within what chance and our approximations can explain."
-        return self.misfit < 1.5 + 5 * math.sqrt(2 / self.statistics)
+        "Whether the model describes the tokens."
+        return not (self.misfit.gross or self.misfit.displaced)
 
 
 def _middle(points: Array) -> Array:
@@ -111,15 +121,35 @@ def _middle(points: Array) -> Array:
     return np.asarray(middle)
 
 
+def _open_ends(places: Array, sizes: Array) -> Array:
+    "(2, 2): whether the lowest and the highest twentieth of `places` press against the wall."
+    ranked, tail = sizes[np.argsort(places, axis=0)], len(sizes) // 20
+    return np.asarray(np.median([ranked[:tail], ranked[-tail:]], axis=1) < 2 * _WALL)
+
+
 def _around(places: Array, margin: Array | float) -> Array:
     "The box (2, 2) that holds nearly all of `places` (m, 2), with a `margin`."
     low, high = np.quantile(places, [0.01, 0.99], axis=0)
     return np.asarray(np.clip([low - margin, high + margin], *CORNERS))
 
-# %% ../../nbs/study/07a_inference.ipynb #79b80b36
+# %% ../../nbs/study/07a_inference.ipynb #e442058e
+def _scaled(
+    data: Sequence[Recording], pools: list[Pool], scaling: Scaling, place: Array, noise: Array
+) -> tuple[list[Pool], Array, Array]:
+    "The pools of the measured segments in the speaker's Hz, the factors, and the gaps that remain."
+    pairs, kappas = list(zip(data, pools, strict=True)), to_kappas(place)
+    clouds = [cloud(pool.formants[:, d.positions], pool.weights(*kappas)) for d, pool in pairs]
+    means, covariances = map(np.concatenate, zip(*clouds, strict=True))
+    factors = scaling.factors(means, covariances, noise)
+    parts = zip(pairs, scaling.split(factors), strict=True)
+    heard = [pool.heard(each.positions, own) for (each, pool), own in parts]
+    return heard, factors, scaling.means - factors * means
+
+
 def _round(
     data: Sequence[Recording],
     pools: list[Pool],
+    scaling: Scaling,
     centre: Array,
     box: Array,
     noise: Array | None,
@@ -127,39 +157,45 @@ def _round(
 ) -> tuple[Inference, Array, bool]:
     "The posterior around `centre`, the pools' effective size at its points, and whether it is settled."
     there = centre[:2], noise_at(centre[None], noise)[0]
-    aside = [strays(each, pool, *there) for each, pool in zip(data, pools, strict=True)]
+    heard, factors, gaps = _scaled(data, pools, scaling, *there)
+    aside = [strays(each, pool, *there) for each, pool in zip(data, heard, strict=True)]
     kept = [replace(d, formants=d.formants[~out]) for d, out in zip(data, aside, strict=True)]
-    likelihood = Likelihood(kept, pools, *there, box)
+    likelihood = Likelihood(kept, heard, scaling, *there, box)
     points = _draw(likelihood, noise, rng)
     places, noises = points[:, :2], noise_at(points, noise)
     sizes, needed = likelihood(places, noises)[1], _around(places, 0.1)
-    still = (centre == np.clip(centre, *np.quantile(points, [0.1, 0.9], axis=0))).all()
-    free = (needed == np.clip(needed, *box)).all() and np.quantile(sizes, 0.05) > 2 * _WALL
-    misfit = float(np.median(likelihood.misfit(places[::20], noises[::20])))
-    found = Inference(points, _middle(points), pools, aside, misfit, likelihood.statistics)
+    still = (centre == np.clip(centre, *np.quantile(points, [0.2, 0.8], axis=0))).all()
+    free = (needed == np.clip(needed, *box)).all()
+    misfit = likelihood.misfit(places[::20], noises[::20])
+    found = Inference(
+        points, _middle(points), _open_ends(places, sizes), pools, aside, factors, gaps, misfit
+    )
     return found, sizes, bool(still and free)
 
-# %% ../../nbs/study/07a_inference.ipynb #d93fcb4f
+# %% ../../nbs/study/07a_inference.ipynb #4c581f42
 _MOST_ROUNDS, _PATIENCE = 24, 4  # rounds; those in which an implausible fit may simulate
 
 
 def infer(
     model: Model,
     data: Sequence[Recording],
+    scaling: Scaling,
     noise: Array | None,
     spoken: int,
     rng: np.random.Generator,
     tick: Callable[[], object],
 ) -> Inference:
     "The posterior, from simulations of `spoken` tokens; `noise` is (3,) Hz, or None to infer it."
-    guess, made = search(model, data, noise, tick)
+    guess, made = search(model, data, scaling, noise, tick)
     stock, box = _Stock(model, data, spoken, made), _around(guess.place[None], 0.5)
     centre = np.append(guess.place, to_levels(guess.noise) if noise is None else [])
     stock.replenish(guess.place[None], np.zeros(1))
     for turn in range(_MOST_ROUNDS):
-        found, sizes, settled = _round(data, stock.pools(box), centre, box, noise, rng)
-        centre, places = found.centre, found.points[:, :2]
+        found, sizes, settled = _round(data, stock.pools(box), scaling, centre, box, noise, rng)
+        places = found.points[:, :2]
+        centre = (centre + found.centre) / 2 if turn else found.centre
         box = _around(places, np.maximum(0.3, 2.5 * places.std(0)))
+        centre[:2] = np.clip(centre[:2], *box)
         tick()
         added = (found.plausible or turn < _PATIENCE) and stock.replenish(places, sizes)
         if settled and not added:
@@ -167,6 +203,6 @@ def infer(
     raise ConvergenceError(
         "the fit did not settle within what could be simulated; give noise, or more tokens"
         if found.plausible
-        else f"no kappa_s and kappa_m describe these tokens (misfit {found.misfit:.0f}, against 1); "
-        "check the labels, and use targets and tokens that are normalised alike"
+        else f"no kappa_s and kappa_m describe these tokens (misfit {found.misfit.mean:.0f}, against 1); "
+        "check the labels, and for a real speaker pass normalise='vowels'"
     )

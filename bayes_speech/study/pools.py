@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['Pool', 'cloud']
 
-# %% ../../nbs/study/06c_pools.ipynb #be61310b
+# %% ../../nbs/study/06c_pools.ipynb #ea0fffd5
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from ..planning.targets import Targets
 from .simulations import Simulation, to_kappas
 from ..support.checks import Array
 
-# %% ../../nbs/study/06c_pools.ipynb #56bdf385
+# %% ../../nbs/study/06c_pools.ipynb #29f51d6b
 class Pool:
     "The n tokens of several `simulations` of `phonemes`, which can be weighted for any place."
 
@@ -47,6 +49,13 @@ class Pool:
         logs = self._log_q(kappa_s, kappa_m) + self._log_base
         weights = np.exp(np.maximum(logs - logs.max(-1, keepdims=True), -100))
         return np.asarray(weights / weights.sum(-1, keepdims=True))
+
+    def heard(self, positions: Sequence[int], factors: Array) -> Self:
+        "A pool with the `formants` and `leftovers` of j `positions` alone, times `factors` (j, 3)."
+        pool = copy(self)
+        pool.formants = self.formants[:, positions] * factors
+        pool.leftovers = self.leftovers[:, positions] * factors
+        return pool
 
     def size(self, weights: Array) -> Array:
         "The effective number (...) of tokens under `weights` (..., n)."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_SEQUENCES', 'MAX_LENGTH', 'Recording', 'recordings']
 
-# %% ../../nbs/study/06a_recordings.ipynb #019b42d5
+# %% ../../nbs/study/06a_recordings.ipynb #1879a7c8
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from ..planning.estimation import measured_formants, speaker_columns
 from ..planning.targets import Targets
+from ..plant.calibration import FORMANTS
 from ..support.checks import Array, as_count
 
 if TYPE_CHECKING:
@@ -66,12 +67,16 @@ def _one_sequence(name: str, rows: "pd.DataFrame", targets: Targets) -> tuple[Re
         raise ValueError(f"frame has too few values of F1, F2 and F3 for /{name}/; leave it out")
     return Recording(phonemes, positions, formants[whole][:, positions]), int((~whole).sum())
 
-# %% ../../nbs/study/06a_recordings.ipynb #0308d32a
+# %% ../../nbs/study/06a_recordings.ipynb #11179806
 def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
     "`frame`, with the keys' columns under our names whatever their case."
     measured_formants(frame, "frame")
+    plains = {name: str(name).strip().casefold().replace("é", "e") for name in frame}
     for key in _KEYS:
-        alike = [name for name in frame if str(name).strip().casefold().replace("é", "e") == key]
+        alike = [name for name, plain in plains.items() if plain == key]
+        alike = alike or [
+            name for name, plain in plains.items() if (plain, key) == ("repetition", "token")
+        ]
         if len(alike) > 1 and key not in alike:
             raise ValueError(f"the {key} could be any of the columns {alike}; name one {key!r}")
         if len(alike) == 1:
@@ -85,10 +90,14 @@ def recordings(frame: "pd.DataFrame", targets: Targets) -> tuple[list[Recording]
     frame = _keyed(frame)
     if frame.empty or frame[_KEYS].isna().to_numpy().any():
         raise ValueError("frame must have rows, each with its sequence, token and position")
+    if absent := [name for name in FORMANTS if frame[name].isna().all()]:
+        raise ValueError(
+            f"frame has too few values of {absent[0]}, none at all; a fit needs F1 to F3"
+        )
     if (twice := frame.duplicated(_KEYS)).any():
         raise ValueError(
             f"frame has more than one row for {frame.loc[twice, _KEYS].iloc[0].to_dict()}; "
-            "give each token a number of its own, and fit one speaker at a time"
+            "fit one speaker at a time, and give each of its tokens a number of its own"
         )
     as_count("the number of sequences", frame["sequence"].nunique(), 1, MAX_SEQUENCES)
     data, notes = [], []
@@ -97,12 +106,13 @@ def recordings(frame: "pd.DataFrame", targets: Targets) -> tuple[list[Recording]
     for name, rows in frame.groupby("sequence", observed=True):
         measured, lost = _one_sequence(str(name), rows, targets)
         data.append(measured)
+        said = "".join(measured.phonemes)
         if unheard := [p for i, p in enumerate(measured.phonemes) if i not in measured.positions]:
             notes.append(
-                f"In /{name}/, /{' '.join(unheard)}/ was mostly unmeasured and is not compared."
+                f"In /{said}/, /{' '.join(unheard)}/ was mostly unmeasured and is not compared."
             )
         if lost:
-            notes.append(f"Left out {lost:,} incomplete token{'s' * (lost > 1)} of /{name}/.")
+            notes.append(f"Left out {lost:,} incomplete token{'s' * (lost > 1)} of /{said}/.")
         if len(measured.formants) < 10:
-            notes.append(f"With under 10 tokens of /{name}/, the intervals are rough.")
+            notes.append(f"With under 10 tokens of /{said}/, the intervals are rough.")
     return data, notes
