@@ -1,7 +1,5 @@
 """Fitting: whether intervals cover, the forms that a table may take, and what is refused."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,10 +71,7 @@ def test_phonemes_a_little_off_their_targets_are_not_taken_for_effort(frame):
 
 def test_a_posterior_that_does_not_settle_is_an_error(frame, monkeypatch):
     monkeypatch.setattr("bayes_speech.study.inference._MOST_ROUNDS", 3)
-    swings = itertools.cycle([-0.2, 0.2])  # a centre that never lands among the draws
-    monkeypatch.setattr(
-        "bayes_speech.study.inference._middle", lambda points: points.mean(0) + 2 * next(swings)
-    )
+    monkeypatch.setattr("bayes_speech.study.inference._middle", lambda points: points[0] + 0.4)
     with pytest.raises(ConvergenceError, match="did not settle|no kappa_s and kappa_m describe"):
         fit(frame, simulations=200)
 
