@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARAMETERS', 'Fit', 'fit']
 
-# %% ../../nbs/study/07b_fitting.ipynb #3ce199e1
+# %% ../../nbs/study/07b_fitting.ipynb #29475b47
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +25,7 @@ from .scaling import Scaling
 from .search import LOUDEST
 from .simulations import to_kappas
 from .strays import check_within_reach
+from ..support.charts import clear_labels
 from ..support.checks import Array, Seed, as_array, as_count, as_number, generator
 from ..support.drawing import colours, literal
 
@@ -97,7 +98,7 @@ def _verdicts(data: Sequence[Recording], scaling: Scaling, found: Inference) -> 
         notes.append(_complaint(data, scaling, found))
     return notes
 
-# %% ../../nbs/study/07b_fitting.ipynb #c8f52611
+# %% ../../nbs/study/07b_fitting.ipynb #114082d7
 _MOST_PANELS, _MOST_DOTS = 12, 600
 
 
@@ -128,6 +129,7 @@ def _panel(
         *np.clip(stray, low, high).T, "kx", ms=4, mew=0.7, zorder=3, clip_on=False, in_layout=False
     )
     ax.set_title(literal(repr(data)))
+    clear_labels(ax, new[..., columns].reshape(-1, 2))
 
 
 def _figure(result: "Fit", plane: Sequence[str]) -> "Figure":

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Misfit', 'Likelihood']
 
-# %% ../../nbs/study/07_likelihood.ipynb #c34bf2fe
+# %% ../../nbs/study/07_likelihood.ipynb #d23e51be
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,54 +15,22 @@ from .pools import Pool, cloud
 from .recordings import Recording
 from .scaling import Scaling
 from .simulations import to_kappas
+from .waves import Waves
 from ..support.checks import Array
 
-# %% ../../nbs/study/07_likelihood.ipynb #13db104f
-_GOLDEN = (1 + 5**0.5) / 2
-_ICOSAHEDRON = [np.roll([0, sign, _GOLDEN], turn) for turn in range(3) for sign in (1, -1)]
-_DIRECTIONS = np.vstack([np.eye(3), _ICOSAHEDRON / np.hypot(1, _GOLDEN)])
-_PHASES = np.repeat([np.pi / 2, 0], [3, 6])
-
-
-@dataclass(frozen=True, eq=False)
-class _Waves:
-    "Nine waves for each of j clouds, whose `means` are (j, 3) Hz and `covariances` (j, 3, 3) Hz²."
-
-    means: Array
-    covariances: Array
-
-    @property
-    def frequencies(self) -> Array:
-        "ω (j, 9, 3), in radians per Hz."
-        return np.asarray(0.7 * _DIRECTIONS @ np.linalg.inv(np.linalg.cholesky(self.covariances)))
-
-    @property
-    def damping(self) -> Array:
-        "(3, 9j): the log of the factor by which each Hz² of noise damps each wave."
-        return np.asarray(-(self.frequencies.reshape(-1, 3).T ** 2) / 2)
-
-    def phasors(self, formants: Array) -> Array:
-        "Complex numbers (n, 9j) whose real parts are the waves at `formants` (n, j, 3)."
-        angles = (formants - self.means).swapaxes(0, 1) @ self.frequencies.mT
-        return np.asarray(np.exp(1j * (angles - _PHASES)).swapaxes(0, 1).reshape(len(formants), -1))
-
-    def __call__(self, formants: Array) -> Array:
-        "The waves (n, 9j) at `formants` (n, j, 3)."
-        return self.phasors(formants).real
-
-# %% ../../nbs/study/07_likelihood.ipynb #992ea8ae
+# %% ../../nbs/study/07_likelihood.ipynb #bf44bcb0
 _GRID = 25  # places along each side of the table
+_BLOCK = 50_000  # expectations that are held at once
 
 
-def _covariance(data: Recording, pool: Pool, waves: _Waves, weights: Array, noise: Array) -> Array:
+def _covariance(data: Recording, pool: Pool, waves: Waves, weights: Array, noise: Array) -> Array:
     "V (9j, 9j)."
-    formants, leftovers = pool.formants, pool.leftovers
-    damped = np.exp(noise**2 @ waves.damping)
+    formants, damped = pool.formants, np.exp(noise**2 @ waves.damping)
     clean = damped * waves(formants)
     sources = [
         (waves(np.random.default_rng(0).normal(formants, noise)), len(data.formants)),
         (clean, float(pool.size(weights))),
-        (clean - damped * waves(formants - leftovers), pool.spoken(weights)),
+        (clean - damped * waves(formants - pool.leftovers), pool.spoken(weights)),
     ]
     parts = [np.cov(values.T, ddof=0, aweights=weights) / count for values, count in sources]
     return np.asarray(np.sum(parts, axis=0))
@@ -73,19 +41,18 @@ def _tabulate(pool: Pool, phasors: Array, sides: Array) -> tuple[Array, Array, A
     kappa_s, kappa_m = to_kappas(sides).T
     flat, parts = pool.formants.reshape(len(phasors), -1), np.ascontiguousarray(phasors).view(float)
     rows = (pool.weights(each, kappa_m) for each in kappa_s)
-    sizes, means, waves = map(
-        np.array, zip(*((pool.size(w), w @ flat, w @ parts) for w in rows), strict=True)
-    )
+    found = [(pool.size(weights), weights @ flat, weights @ parts) for weights in rows]
+    sizes, means, waves = map(np.array, zip(*found, strict=True))
     return np.log(sizes), means.reshape(*sizes.shape, -1, 3), waves.view(complex)
 
-# %% ../../nbs/study/07_likelihood.ipynb #c1d89c1a
+# %% ../../nbs/study/07_likelihood.ipynb #090e9a81
 class _Comparison:
     "One recording against the pool of its segments, for the places in `box` (2, 2) around a centre."
 
     def __init__(self, data: Recording, pool: Pool, place: Array, noise: Array, box: Array) -> None:
         weights = pool.weights(*to_kappas(place))
         means, covariances = cloud(pool.formants, weights)
-        self.waves = waves = _Waves(means, covariances + np.diag(noise**2))
+        self.waves = waves = Waves(means, covariances + np.diag(noise**2))
         phasors, sides = waves.phasors(pool.formants), np.linspace(box[0], box[1], _GRID)
         self.measured, self.central = waves(data.formants).mean(0), weights @ phasors
         self.log_sizes, self.means, self.phasors = _tabulate(pool, phasors, sides)
@@ -94,21 +61,18 @@ class _Comparison:
         covariance += 1e-9 * np.eye(len(covariance))
         self.whitener = np.linalg.inv(np.linalg.cholesky(covariance))
 
-# %% ../../nbs/study/07_likelihood.ipynb #7baea110
-def _table(parts: Sequence[_Comparison], waves: _Waves, scaling: Scaling) -> Array:
+# %% ../../nbs/study/07_likelihood.ipynb #a0259e01
+def _table(parts: Sequence[_Comparison], waves: Waves, scaling: Scaling) -> Array:
     "(g, g, 1 + p): the log effective size of the thinnest pool, and the waves' expectation."
     means = np.concatenate([part.means for part in parts], axis=2)
     undone = scaling.shared(np.log(means / waves.means), waves.means, waves.covariances)
-    turns = np.einsum("jwa,...ja->...jw", waves.frequencies, means * np.expm1(-undone))
-    phasors = np.dstack([part.phasors for part in parts]) * np.exp(
-        1j * turns.reshape(_GRID, _GRID, -1)
-    )
+    phasors = waves.moved(np.dstack([part.phasors for part in parts]), means * np.expm1(-undone))
     return np.dstack([np.min([part.log_sizes for part in parts], axis=0), phasors.real])
 
 
-def _slopes(waves: _Waves, phasors: Array, groups: Array) -> Array:
+def _slopes(waves: Waves, phasors: Array, groups: Array) -> Array:
     "(p, 3n): how the waves, of mean `phasors` (p,), change with the log factors of `groups` (J, n)."
-    each = -phasors.imag.reshape(-1, 9, 1) * waves.frequencies * waves.means[:, None]
+    each = waves.slopes(phasors) * waves.means[:, None]
     return np.asarray(np.einsum("jwa,jn->jwna", each, groups).reshape(len(phasors), -1))
 
 # %% ../../nbs/study/07_likelihood.ipynb #82361fb5
@@ -137,7 +101,7 @@ class Misfit:
 
         return bool(self.directions and self.displacement > 1.25 * chdtri(self.directions, 1e-4))
 
-# %% ../../nbs/study/07_likelihood.ipynb #e7283230
+# %% ../../nbs/study/07_likelihood.ipynb #afc8d5e4
 class Likelihood:
     """The likelihood of `data`, from a scaled pool for each recording, around `place` and `noise`.
 
@@ -158,7 +122,7 @@ class Likelihood:
 
         parts = [_Comparison(*pair, place, noise, box) for pair in zip(data, pools, strict=True)]
         clouds = zip(*((part.waves.means, part.waves.covariances) for part in parts), strict=True)
-        waves = _Waves(*map(np.concatenate, clouds))
+        waves = Waves(*map(np.concatenate, clouds))
         sides, table = tuple(np.linspace(box[0], box[1], _GRID).T), _table(parts, waves, scaling)
         self._table = RegularGridInterpolator(sides, table, bounds_error=False, fill_value=None)
         self._measured = np.concatenate([part.measured for part in parts])
@@ -172,9 +136,8 @@ class Likelihood:
             for points in (centre[None], centre + steps, centre - steps)
         )
         self._spread = _spread(here)
-        phasors = np.concatenate([part.central for part in parts]) * np.exp(
-            noise**2 @ self._damping
-        )
+        damped = np.exp(noise**2 @ self._damping)
+        phasors = damped * np.concatenate([part.central for part in parts])
         free, fixed = (_slopes(waves, phasors, groups) for groups in (scaling.free, scaling.fixed))
         axes = np.linalg.qr(self._whitener @ np.hstack([free, (ahead - behind).T, fixed]))[0]
         ends = free.shape[1] + np.array([0, len(steps)])
@@ -185,11 +148,16 @@ class Likelihood:
         table = self._table(places)
         return table[:, 1:] * np.exp(variances @ self._damping), np.exp(table[:, 0])
 
-    def __call__(self, places: Array, noise: Array) -> tuple[Array, Array]:
-        "log L (m,) at `places` (m, 2) and `noise` (m, 3) Hz, and the pools' effective size (m,)."
+    def _evaluate(self, places: Array, noise: Array) -> tuple[Array, Array]:
         expected, sizes = self._expected(places, noise**2)
         misses = (self._measured - expected) * self._spread / _spread(expected)
         return -np.sum((misses @ self._projection) ** 2, axis=1) / 2, sizes
+
+    def __call__(self, places: Array, noise: Array) -> Array:
+        "(2, m): log L at `places` (m, 2) and `noise` (m, 3) Hz, and the pools' effective size."
+        step = 1 + _BLOCK // len(self._measured)
+        blocks = (slice(start, start + step) for start in range(0, len(places), step))
+        return np.hstack([self._evaluate(places[rows], noise[rows]) for rows in blocks])
 
     def misfit(self, places: Array, noise: Array) -> Misfit:
         "The median misfit over `places` (m, 2) and `noise` (m, 3)."
@@ -199,9 +167,5 @@ class Likelihood:
             for axes in (self._whitener.T, self._factors, self._shifts)
         )
         statistics, directions = misses.shape[1] - self._factors.shape[1], self._shifts.shape[1]
-        return Misfit(
-            float(np.median(whole - scaled)) / statistics,
-            statistics,
-            float(np.median(shifted)),
-            directions,
-        )
+        left, displacement = np.median([whole - scaled, shifted], axis=1).tolist()
+        return Misfit(left / statistics, statistics, displacement, directions)
