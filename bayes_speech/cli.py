@@ -94,7 +94,7 @@ def _figures(args: Namespace) -> list[Path]:
         args.out, _model(args), args.sequence, args.seed, numbers=args.only, quick=args.quick
     )
 
-# %% ../nbs/cli.ipynb #d2d616e2
+# %% ../nbs/cli.ipynb #8ec77494
 _READING = {  # the options of `read_formants`: how many words each takes, and its meaning
     "label": (None, "the column of phoneme labels"),
     "formants": (3, "the columns of F1, F2 and F3"),
@@ -126,9 +126,13 @@ def _speakers(args: Namespace) -> dict[str, "pd.DataFrame"]:
     "The rows of each speaker in the table."
     table = _table(args)
     column = speaker_column(table, args.speaker_column)
+    if column and table[column].notna().any() and (nameless := table[column].isna().sum()):
+        raise ValueError(
+            f"{nameless:,} rows have no speaker in the column {column!r}; fill them in"
+        )
     if column is None or table[column].nunique() < 2:
         return {"": table}
-    return {str(name): rows for name, rows in table.groupby(column, sort=False, dropna=False)}
+    return {str(name): rows for name, rows in table.groupby(column, sort=False)}
 
 
 def _fit(args: Namespace) -> list[Path]:
@@ -246,7 +250,7 @@ def _add_reading(parser: ArgumentParser) -> None:
 def _option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
-# %% ../nbs/cli.ipynb #182de3f0
+# %% ../nbs/cli.ipynb #8c7dd138
 def _strength(text: str) -> tuple[str, float]:
     muscle, _, factor = text.partition("=")
     try:
@@ -275,7 +279,12 @@ def _add_learning(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the targets").add_argument
     add("--table", type=Path, metavar="FILE", help="measured formants, with a label in each row")
     add("--phonemes", nargs="+", metavar="IPA", help="the phonemes of that table to keep")
-    add("--borrow", nargs="+", metavar="IPA", help="phonemes to add from the model, such as k")
+    add(
+        "--borrow",
+        nargs="+",
+        metavar="IPA",
+        help="phonemes to take from the model and not the table, such as k",
+    )
     _add_normalising(
         add,
         "vowels",

@@ -62,6 +62,19 @@ def test_a_fit_with_free_factors_does_not_depend_on_the_speakers_hz(frame, norma
     assert (abs(theirs.draws.mean() - ours.draws.mean()) < 0.25 * ours.draws.std()).all()
 
 
+def test_swapped_labels_are_named_although_the_factors_absorb_them():
+    rows = pd.concat(Model.default().plan(p, 40, seed=0).to_frame() for p in "ai")
+    swapped = rows.replace({"a": "i", "i": "a"})
+    assert "check its label" not in str(fit(rows, noise=0, normalise="vowels"))
+    assert str(fit(swapped, noise=0, normalise="vowels")).count("check its label") == 2
+
+
+def test_the_command_refuses_rows_without_a_speaker(frame, tmp_path, capsys):
+    frame.assign(speaker=np.where(frame.token < 40, "one", "")).to_csv(tmp_path / "t.csv")
+    assert main(["fit", str(tmp_path / "t.csv"), "--out", str(tmp_path)]) == 1
+    assert "30 rows have no speaker" in capsys.readouterr().err
+
+
 def test_phonemes_a_little_off_their_targets_are_not_taken_for_effort(frame):
     result = fit(
         frame.assign(F1=frame.F1 * np.where(frame.phoneme == "ɛ", 1.04, 1)), simulations=200

@@ -70,7 +70,11 @@ def test_identical_tokens_still_make_a_region():
         (lambda t: t.head(3), {}, "at least 5 rows"),
         (lambda t: t, {"phonemes": ["u"]}, "phonemes must be among"),
         (lambda t: t, {"normalise": "lobanov"}, "'vowels' or 'length'"),
-        (lambda t: t.assign(speaker=1, subject=2), {}, "speaker="),
+        (
+            lambda t: t.assign(speaker=t.F1 > t.F1.mean(), subject=t.F2 > t.F2.mean()),
+            {},
+            "speaker=",
+        ),
     ],
 )
 def test_refusals(change, options, message):

@@ -6,10 +6,10 @@
 __all__ = ['MIN_TOKENS', 'robust_moments', 'speaker_offsets', 'vowel_space_map', 'measured_formants', 'speaker_columns',
            'speaker_column', 'normalise_formants', 'estimate_regions']
 
-# %% ../../nbs/planning/00_estimation.ipynb #37aab199
+# %% ../../nbs/planning/00_estimation.ipynb #a20370b3
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -95,7 +95,7 @@ def vowel_space_map(
             slope[formant] = wanted[:, formant].std() / given[:, formant].std()
     return slope, wanted.mean(0) - slope * given.mean(0)
 
-# %% ../../nbs/planning/00_estimation.ipynb #dbb531fa
+# %% ../../nbs/planning/00_estimation.ipynb #7aba0f96
 MIN_TOKENS = 5
 _SPEAKER = ("speaker", "speakerid", "speakernum", "locuteur", "talker", "subject", "participant")
 
@@ -139,6 +139,7 @@ def speaker_column(table: "pd.DataFrame", speaker: str | None = None) -> str | N
     if speaker is not None and speaker not in table:
         raise ValueError(f"speaker must be one of {list(table.columns)}; got {speaker!r}")
     found = speaker_columns(table)
+    found = [name for name in found if table[name].nunique() > 1] or found[:1]
     if speaker is None and len(found) > 1:
         raise ValueError(f"the speaker could be any of {found}; choose one with speaker=")
     return speaker or next(iter(found), None)
@@ -158,26 +159,13 @@ def _model_vowels() -> dict[str, Array]:
     known = laboratory_phonemes()
     return {p: mean for p, mean in zip(known.names, known.formants, strict=True) if p != "k"}
 
-# %% ../../nbs/planning/00_estimation.ipynb #b78560cc
+# %% ../../nbs/planning/00_estimation.ipynb #13b62b25
 def _groups(formants: Array, labels: "pd.Series[Any]", names: Sequence[str]) -> dict[str, Array]:
     "The complete rows of `formants` for each of `names`."
     complete = np.isfinite(formants.sum(1))
     said = labels[complete].astype(str)
     rows, formants = said.groupby(said.to_numpy()).indices, formants[complete]
     return {name: formants[rows[name]] for name in names}
-
-
-_ONE_SPEAKER = 0.07  # the most that one person's F3 is likely to vary within a phoneme, in log Hz
-
-
-def _warn_if_pooled(groups: Mapping[str, Array]) -> None:
-    spreads = [np.ptp(np.log(np.quantile(f[:, 2], [0.16, 0.84]))) / 2 for f in groups.values()]
-    if (spread := np.median(spreads)) > _ONE_SPEAKER:
-        warnings.warn(
-            f"F3 varies by {spread:.0%} within a phoneme, as if the table had several speakers; "
-            "if so, name their column with speaker=",
-            stacklevel=3,
-        )
 
 
 def normalise_formants(
@@ -195,13 +183,24 @@ def normalise_formants(
     if column := speaker_column(table, speaker):
         keys = [table[name].factorize(use_na_sentinel=False)[0] for name in ("phoneme", column)]
         logs -= np.column_stack([speaker_offsets(formant, *keys) for formant in logs.T])
-    else:
-        _warn_if_pooled(_groups(formants, labels, usable))
     centres = {p: robust_moments(f)[0] for p, f in _groups(np.exp(logs), labels, usable).items()}
     slope, intercept = vowel_space_map(centres, _model_vowels(), stretch=method == "vowels")
     return table.assign(**dict(zip(FORMANTS, np.exp(logs * slope + intercept).T, strict=True)))
 
-# %% ../../nbs/planning/00_estimation.ipynb #9519af03
+# %% ../../nbs/planning/00_estimation.ipynb #80654927
+_ONE_SPEAKER = 0.07  # the most that one person's F3 is likely to vary within a phoneme, in log Hz
+
+
+def _warn_if_pooled(groups: Iterable[Array]) -> None:
+    spreads = [np.ptp(np.log(np.quantile(f[:, 2], [0.16, 0.84]))) / 2 for f in groups]
+    if (spread := np.median(spreads)) > _ONE_SPEAKER:
+        warnings.warn(
+            f"F3 varies by {spread:.0%} within a phoneme, as if the table had several speakers; "
+            "if so, normalise them, and name their column with speaker=",
+            stacklevel=4,
+        )
+
+
 def estimate_regions(
     table: "pd.DataFrame", phonemes: Sequence[str] | None = None
 ) -> tuple[tuple[str, ...], Array, Array]:
@@ -220,5 +219,6 @@ def estimate_regions(
     if lost:
         warnings.warn(f"left out {' and '.join(lost)}", stacklevel=3)
     groups = _groups(formants, table["phoneme"], chosen).values()
+    _warn_if_pooled(groups)
     means, covariances, _ = zip(*map(robust_moments, groups), strict=True)
     return tuple(chosen), np.array(means), np.array(covariances)

@@ -117,7 +117,7 @@ def _check_regions(phonemes: Sequence[str], covariances: Array, box: Array) -> N
     if (box[:, 0] >= box[:, 1]).any():
         raise ValueError(f"box must hold (low, high) in Hz for each formant; got {box.tolist()}")
 
-# %% ../../nbs/planning/01_targets.ipynb #6aa079fe
+# %% ../../nbs/planning/01_targets.ipynb #57b9956b
 @dataclass(frozen=True, eq=False, repr=False)
 class Targets:
     """The acoustic goals of k phonemes: `means` (k, 3) in Hz and `covariances` (k, 3, 3) in Hz².
@@ -171,7 +171,7 @@ class Targets:
         return cls(labels, means, covariances + np.diag(np.square(FLOOR)))
 
     def including(self, phonemes: Phonemes, source: "Targets | None" = None) -> Self:
-        "These targets, with the regions of `phonemes` taken from `source` (the default ones if None)."
+        "These targets, with `phonemes` added or replaced from `source` (the default ones if None)."
         source = Targets.default() if source is None else source
         regions = dict(
             zip(self.phonemes, zip(self.means, self.covariances, strict=True), strict=True)

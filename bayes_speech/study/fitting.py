@@ -63,25 +63,39 @@ def _doubts(found: Inference) -> dict[str, str]:
         doubts[name] = why
     return doubts
 
-# %% ../../nbs/study/07b_fitting.ipynb #5c426ad4
+# %% ../../nbs/study/07b_fitting.ipynb #cd517c4a
 def _complaint(data: Sequence[Recording], scaling: Scaling, found: Inference) -> str:
     "What is wrong with a fit that is not plausible, and what to try."
     names = [f"/{d.phonemes[i]}/ in /{''.join(d.phonemes)}/" for d in data for i in d.positions]
-    row, formant = np.unravel_index(np.abs(found.gaps / scaling.means).argmax(), found.gaps.shape)
+    errors = np.sqrt((np.einsum("jaa->ja", scaling.covariances) + 1) / scaling.counts[:, None])
+    scores = np.abs(found.gaps) / errors
+    row, formant = np.unravel_index(scores.argmax(), scores.shape)
     gap = found.gaps[row, formant]
-    remedy = (
-        "For a real speaker, pass normalise='vowels'."
-        if scaling.fixed.size
-        else "Look at the plot."
-    )
+    if scores.max() > 4 or found.misfit.displaced:
+        side = "higher" if gap > 0 else "lower"
+        fault = f"{FORMANTS[formant]} of {names[row]} is {abs(gap):.0f} Hz {side} than predicted"
+        remedy = scaling.advice
+    else:
+        fault = "The clouds have the wrong widths or shapes"
+        remedy = "check the labels and any noise that you gave, and that there is one speaker"
     return (
         f"The model does not describe these tokens (misfit {found.misfit.mean:.1f}, against 1"
         f"{', and phonemes off their targets' * found.misfit.displaced}), so do not trust the "
-        f"intervals. The mean that it misses most is {FORMANTS[formant]} of {names[row]}, measured "
-        f"{abs(gap):.0f} Hz {'higher' if gap > 0 else 'lower'}. {remedy}"
+        f"intervals. {fault}; {remedy}."
     )
 
 
+def _far_factors(scaling: Scaling, factors: Array) -> list[str]:
+    "A sentence for each phoneme that a tract and an accent can hardly have moved so far."
+    usual = np.clip(np.median(factors), 0.9, 1.35)  # from a long tract to a child's
+    return [
+        f"/{phoneme}/ has {', '.join(f'{f:.2f}' for f in own)} times the model's F1 to F3, which is "
+        "far for an accent; check its label."
+        for phoneme, own in dict(zip(scaling.phonemes, factors, strict=True)).items()
+        if np.abs(np.log(own / usual)).max() > np.log(1.35)
+    ]
+
+# %% ../../nbs/study/07b_fitting.ipynb #71400512
 def _verdicts(data: Sequence[Recording], scaling: Scaling, found: Inference) -> list[str]:
     "A sentence for everything that should make a reader wary."
     doubts = _doubts(found).items()
@@ -94,6 +108,7 @@ def _verdicts(data: Sequence[Recording], scaling: Scaling, found: Inference) -> 
             )
     if all(len(each.phonemes) == 1 for each in data):
         notes.append("Only sequences of two or more phonemes depend on kappa_m.")
+    notes += _far_factors(scaling, found.factors)
     if not found.plausible:
         notes.append(_complaint(data, scaling, found))
     return notes
@@ -153,7 +168,7 @@ def _figure(result: "Fit", plane: Sequence[str]) -> "Figure":
     )
     return figure
 
-# %% ../../nbs/study/07b_fitting.ipynb #5f9dcf56
+# %% ../../nbs/study/07b_fitting.ipynb #8877b2dd
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
@@ -230,8 +245,9 @@ class Fit:
         floor = ", ".join(f"{error:.1f}" for error in self.network_error)
         head = f"Fit to {tokens:,} token{'s' * (tokens > 1)} of {names}, with 90% intervals; misfit {self.misfit:.2f}"
         noise = f"Noise (Hz) is on top of the network's own error of {floor} Hz."
-        factors = ", ".join(f"{factor:.2f}" for factor in self.factors.mean())
-        scaled = [f"F1 to F3 average {factors} times the model's."] * bool(self._scaling.free.size)
+        ends = self.factors.agg(["min", "max"]).map("{:.2f}".format)
+        factors = ", ".join("-".join(ends[name].unique()) for name in FORMANTS)
+        scaled = [f"F1 to F3 are {factors} times the model's."] * bool(self._scaling.free.size)
         return "\n".join([head, table, noise, *scaled, *self.notes])
 
 # %% ../../nbs/study/07b_fitting.ipynb #3c6e64bd

@@ -17,7 +17,7 @@ from ..planning.guides import Guide, inside
 from ..planning.weights import largest_power, resample
 from ..support.checks import Array
 
-# %% ../../nbs/study/06g_importance.ipynb #914887da
+# %% ../../nbs/study/06g_importance.ipynb #29616631
 _ROUND, _UNIFORM, _MOST_ROUNDS = 6000, 600, 60
 _WORTH, _DRAWS = 2000, 4000
 
@@ -50,5 +50,5 @@ def draw_within(
         evened = logs[None] * largest_power(logs[None], 1, 0.1)
         guide = Guide.fitted(columns[:, resample(evened, _DRAWS, rng)[0]], bounds, rng, rounds=6)
     raise ConvergenceError(
-        "the parameters' posterior has too intricate a shape to draw from; give noise, or more tokens"
+        "the parameters' posterior has too intricate a shape to draw from; measure more tokens"
     )

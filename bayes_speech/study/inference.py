@@ -172,7 +172,7 @@ def _round(
     )
     return found, sizes, bool(still and free)
 
-# %% ../../nbs/study/07a_inference.ipynb #4c581f42
+# %% ../../nbs/study/07a_inference.ipynb #8093ffdc
 _MOST_ROUNDS, _PATIENCE = 24, 4  # rounds; those in which an implausible fit may simulate
 
 
@@ -200,9 +200,10 @@ def infer(
         added = (found.plausible or turn < _PATIENCE) and stock.replenish(places, sizes)
         if settled and not added:
             return found
+    if found.plausible:
+        remedy = "give noise, or more tokens" if noise is None else "measure more tokens"
+        raise ConvergenceError(f"the fit did not settle; {remedy}")
     raise ConvergenceError(
-        "the fit did not settle within what could be simulated; give noise, or more tokens"
-        if found.plausible
-        else f"no kappa_s and kappa_m describe these tokens (misfit {found.misfit.mean:.0f}, against 1); "
-        "check the labels, and for a real speaker pass normalise='vowels'"
+        f"no kappa_s and kappa_m describe these tokens (misfit {found.misfit.mean:.0f}, "
+        f"against 1); {scaling.advice}"
     )

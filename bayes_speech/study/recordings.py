@@ -67,12 +67,12 @@ def _one_sequence(name: str, rows: "pd.DataFrame", targets: Targets) -> tuple[Re
         raise ValueError(f"frame has too few values of F1, F2 and F3 for /{name}/; leave it out")
     return Recording(phonemes, positions, formants[whole][:, positions]), int((~whole).sum())
 
-# %% ../../nbs/study/06a_recordings.ipynb #11179806
+# %% ../../nbs/study/06a_recordings.ipynb #2364e533
 def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
-    "`frame`, with the keys' columns under our names whatever their case."
+    "`frame`, with its columns of keys and phonemes under our names whatever their case."
     measured_formants(frame, "frame")
     plains = {name: str(name).strip().casefold().replace("é", "e") for name in frame}
-    for key in _KEYS:
+    for key in *_KEYS, "phoneme":
         alike = [name for name, plain in plains.items() if plain == key]
         alike = alike or [
             name for name, plain in plains.items() if (plain, key) == ("repetition", "token")

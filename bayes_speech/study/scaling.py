@@ -14,7 +14,7 @@ from .pools import cloud
 from .recordings import Recording
 from ..support.checks import Array
 
-# %% ../../nbs/study/06d_scaling.ipynb #22482e4a
+# %% ../../nbs/study/06d_scaling.ipynb #1d381696
 def _tamed(formants: Array) -> Array:
     low, median, high = np.quantile(formants, [0.25, 0.5, 0.75], axis=0)
     return np.asarray(np.clip(formants, median - 3 * (high - low), median + 3 * (high - low)))
@@ -40,6 +40,12 @@ class Scaling:
             normalise
         ]
         self.fixed = own[:, self.free.shape[1] :]
+
+    @property
+    def advice(self) -> str:
+        "What to try when the model's phonemes lie elsewhere than the measured ones."
+        more = ", and for a real speaker pass normalise='vowels'" if self.fixed.size else ""
+        return f"check the labels and that there is one speaker{more}"
 
     def shared(self, gaps: Array, means: Array, covariances: Array) -> Array:
         "The log factors (..., J, 3) that best close the log `gaps` (..., J, 3) of the given clouds."
