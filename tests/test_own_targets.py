@@ -71,7 +71,7 @@ def test_identical_tokens_still_make_a_region():
         (lambda t: t, {"phonemes": ["u"]}, "phonemes must be among"),
         (lambda t: t, {"normalise": "lobanov"}, "'vowels' or 'length'"),
         (
-            lambda t: t.assign(speaker=t.F1 > t.F1.mean(), subject=t.F2 > t.F2.mean()),
+            lambda t: t.assign(speaker=t.F1.round(), subject=t.F2.round()),
             {},
             "speaker=",
         ),
