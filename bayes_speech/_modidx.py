@@ -1423,6 +1423,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                            'bayes_speech.study.search._of_eigenvalues': ( 'study/search.html#_of_eigenvalues',
                                                                                           'bayes_speech/study/search.py'),
                                            'bayes_speech.study.search._trend': ('study/search.html#_trend', 'bayes_speech/study/search.py'),
+                                           'bayes_speech.study.search._variance': ( 'study/search.html#_variance',
+                                                                                    'bayes_speech/study/search.py'),
                                            'bayes_speech.study.search.search': ( 'study/search.html#search',
                                                                                  'bayes_speech/study/search.py')},
             'bayes_speech.study.sequence_figures': { 'bayes_speech.study.sequence_figures._draw_perimeters': ( 'study/sequence_figures.html#_draw_perimeters',

@@ -31,10 +31,14 @@ from bayes_speech.study.simulations import (
 )
 from ..support.checks import Array
 
-# %% ../../nbs/study/06e_search.ipynb #b14b7389
-def _of_eigenvalues(matrices: Array, function: np.ufunc) -> Array:
+# %% ../../nbs/study/06e_search.ipynb #59232535
+def _of_eigenvalues(matrices: Array, function: Callable[[Array], Array]) -> Array:
     values, vectors = np.linalg.eigh(matrices)
     return np.asarray(vectors * function(values)[..., None, :] @ vectors.mT)
+
+
+def _variance(logs: Array) -> Array:
+    return np.asarray(np.exp(np.clip(logs, -6, 14)))
 
 
 def _trend(model: Model, data: Recording, simulation: Simulation) -> Array:
@@ -45,7 +49,7 @@ def _trend(model: Model, data: Recording, simulation: Simulation) -> Array:
         clouds.append(np.concatenate([mean[:, None], _of_eigenvalues(covariance, np.log)], axis=1))
     return np.array([clouds[0], *((moved - clouds[0]) / step for moved in clouds[1:])])
 
-# %% ../../nbs/study/06e_search.ipynb #aa631370
+# %% ../../nbs/study/06e_search.ipynb #bfb0b6c7
 ROUGH = 80  # spoken tokens in a small simulation
 LOUDEST = 500.0  # Hz of noise
 
@@ -69,8 +73,8 @@ def _judge(scaling: Scaling, trends: Array, origin: Array) -> Callable[[Array], 
             np.tensordot([1, *point[:2] - origin], trends, 1),
             np.sqrt(np.expm1(point[2:])),
         )
-        means, covariances = np.maximum(clouds[:, 0], 1), _of_eigenvalues(clouds[:, 1:], np.exp)
-        factors = scaling.factors(means, covariances, noise)
+        means, covariances = np.maximum(clouds[:, 0], 1), _of_eigenvalues(clouds[:, 1:], _variance)
+        factors = np.clip(scaling.factors(means, covariances, noise), 0.25, 4)
         expected = covariances * factors[:, None] * factors[:, :, None] + np.diag(noise**2)
         precisions, offsets = np.linalg.inv(expected), scaling.means - factors * means
         excess = precisions @ (
