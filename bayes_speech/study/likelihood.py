@@ -23,10 +23,12 @@ _GRID = 25  # places along each side of the table
 _BLOCK = 50_000  # expectations that are held at once
 
 
-def _covariance(data: Recording, pool: Pool, waves: Waves, weights: Array, noise: Array) -> Array:
-    "V (9j, 9j)."
+def _covariance(
+    data: Recording, pool: Pool, waves: Waves, simulated: Array, weights: Array, noise: Array
+) -> Array:
+    "V (9j, 9j), given the waves (n, 9j) of the `simulated` tokens."
     formants, damped = pool.formants, np.exp(noise**2 @ waves.damping)
-    clean = damped * waves(formants)
+    clean = damped * simulated
     sources = [
         (waves(np.random.default_rng(0).normal(formants, noise)), len(data.formants)),
         (clean, float(pool.size(weights))),
@@ -56,7 +58,7 @@ class _Comparison:
         phasors, sides = waves.phasors(pool.formants), np.linspace(box[0], box[1], _GRID)
         self.measured, self.central = waves(data.formants).mean(0), weights @ phasors
         self.log_sizes, self.means, self.phasors = _tabulate(pool, phasors, sides)
-        covariance = _covariance(data, pool, waves, weights, noise)
+        covariance = _covariance(data, pool, waves, phasors.real, weights, noise)
         # A pool that has thinned to a few tokens gives a singular covariance.
         covariance += 1e-9 * np.eye(len(covariance))
         self.whitener = np.linalg.inv(np.linalg.cholesky(covariance))

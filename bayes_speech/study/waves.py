@@ -7,6 +7,7 @@ __all__ = ['Waves']
 
 # %% ../../nbs/study/06i_waves.ipynb #b8c4ae2a
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Waves:
     means: Array
     covariances: Array
 
-    @property
+    @cached_property
     def frequencies(self) -> Array:
         "ω (j, 9, 3), in radians per Hz."
         return np.asarray(0.7 * _DIRECTIONS @ np.linalg.inv(np.linalg.cholesky(self.covariances)))
