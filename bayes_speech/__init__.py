@@ -10,7 +10,8 @@ __all__ = ['plan', 'Model', 'Tokens', 'Targets', 'ConvergenceError', 'Unreachabl
 
 # %% ../nbs/api.ipynb #d2f6a625
 #| echo: false
-from .planning.draws import ConvergenceError
+from .fitting.kappas import Fit, fit
+from .measurements.formant_tables import read_formants
 from .planning.estimation import normalise_formants
 from .planning.model import Model, plan
 from .planning.phoneme import UnreachableError
@@ -23,9 +24,8 @@ from .plant.muscles import MUSCLES
 from .plant.posture import Posture
 from .plant.speaker import Speaker
 from .plant.tube import tube_bandwidths, tube_formants, tube_transfer
+from .sampling.draws import ConvergenceError
 from .study.explorer import explore
-from .study.fitting import Fit, fit
-from .study.formant_tables import read_formants
 from .study.sweeps import sweep
 
 # %% ../nbs/api.ipynb #379a39c4

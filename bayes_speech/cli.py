@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import __version__
-from .planning.draws import ConvergenceError
+from .fitting.kappas import fit
+from .measurements.formant_tables import read_formants
 from .planning.estimation import speaker_column
 from .planning.learning import SIMULATIONS
 from .planning.model import Model
@@ -25,9 +26,8 @@ from .planning.reach import reach
 from .planning.targets import Targets
 from .planning.tokens import Tokens
 from .plant.speaker import Speaker
+from .sampling.draws import ConvergenceError
 from .study.figures import write_figures
-from .study.fitting import fit
-from .study.formant_tables import read_formants
 from .study.plates import blank
 from .support.drawing import save_figure
 from .support.files import write_csv

@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import binomtest
 
 from bayes_speech.cli import main
-from bayes_speech.planning.draws import ConvergenceError
+from bayes_speech.fitting.kappas import fit
 from bayes_speech.planning.model import Model
-from bayes_speech.study.fitting import fit
+from bayes_speech.sampling.draws import ConvergenceError
 
 F = ["F1", "F2", "F3"]
 
@@ -83,8 +83,8 @@ def test_phonemes_a_little_off_their_targets_are_not_taken_for_effort(frame):
 
 
 def test_a_posterior_that_does_not_settle_is_an_error(frame, monkeypatch):
-    monkeypatch.setattr("bayes_speech.study.inference._MOST_ROUNDS", 3)
-    monkeypatch.setattr("bayes_speech.study.inference._middle", lambda points: points[0] + 0.4)
+    monkeypatch.setattr("bayes_speech.fitting.inference._MOST_ROUNDS", 3)
+    monkeypatch.setattr("bayes_speech.fitting.inference._middle", lambda points: points[0] + 0.4)
     with pytest.raises(ConvergenceError, match="did not settle|no kappa_s and kappa_m describe"):
         fit(frame, simulations=200)
 
@@ -115,7 +115,7 @@ def test_a_sampler_that_gives_up_is_not_believed(frame, monkeypatch):
     def give_up(*args):
         raise ConvergenceError
 
-    monkeypatch.setattr("bayes_speech.study.simulations.simulate", give_up)
+    monkeypatch.setattr("bayes_speech.fitting.simulations.simulate", give_up)
     with pytest.raises(ConvergenceError, match="cannot plan these sequences"):
         fit(frame)
 

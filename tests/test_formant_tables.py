@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_speech.study import labels
-from bayes_speech.study.formant_tables import read_formants
+from bayes_speech.measurements import labels
+from bayes_speech.measurements.formant_tables import read_formants
 from bayes_speech.support.files import write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayes_speech as bs
-from bayes_speech.planning.draws import effective_size
+from bayes_speech.sampling.draws import effective_size
 
 
 def test_a_narrow_deep_mode_is_never_missed():

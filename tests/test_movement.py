@@ -82,7 +82,7 @@ def test_a_slack_tongue_sags_as_the_linear_equation_says(model):
     from scipy.linalg import expm
 
     from bayes_speech.plant.banded import dense, empty_system
-    from bayes_speech.plant.tongue import empty_forces, residual, still, tangent
+    from bayes_speech.plant.forces import empty_forces, residual, still, tangent
 
     plant, slack = model.speaker.plant, 3 * model.speaker.rest
     tongue, forces, system = plant.tongue, empty_forces(), empty_system()

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bayes_speech.measurements.formant_tables import read_formants
 from bayes_speech.planning.estimation import normalise_formants, robust_moments
 from bayes_speech.planning.targets import Targets
-from bayes_speech.study.formant_tables import read_formants
 
 F = ["F1", "F2", "F3"]
 

@@ -14,7 +14,7 @@ import pytest
 from bayes_speech.cli import main
 
 CHECKOUT = Path(__file__).parents[1]
-ROOMS = ["support", "plant", "planning", "study"]
+ROOMS = ["support", "sampling", "plant", "planning", "measurements", "fitting", "study"]
 
 
 def python(code, **options):

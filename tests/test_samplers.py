@@ -10,14 +10,15 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import ks_2samp
 
-from bayes_speech.planning import phoneme, tempering
-from bayes_speech.planning.draws import ConvergenceError, discrepancy, effective_size
+from bayes_speech.planning import phoneme
 from bayes_speech.planning.internal_model import InternalModel
 from bayes_speech.planning.model import Model
 from bayes_speech.planning.phoneme import UnreachableError, draw_phoneme
 from bayes_speech.planning.samplers import sample
 from bayes_speech.planning.sequence import RULES, Posterior, perimeter
 from bayes_speech.planning.targets import Targets
+from bayes_speech.sampling import tempering
+from bayes_speech.sampling.draws import ConvergenceError, discrepancy, effective_size
 
 LIMIT = 4.5  # standard errors, for the worst of some dozens of comparisons
 

@@ -18,10 +18,10 @@ from numpy.typing import ArrayLike
 from .banded import SIZE, empty_system
 from .contact import ROOF_NODES
 from .equilibrium import newton
+from .forces import AT, Load, Tongue, deformed, empty_forces
 from .muscles import MUSCLES, rest_commands
-from .posture import Plant
+from .posture import Assembly
 from .tissue import NEWTONS
-from .tongue import AT, Load, Tongue, deformed, empty_forces
 from .tract import sagittal_distances
 from .tube import tube_poles
 from ..support.checks import Array, as_array, as_number, frozen
@@ -94,7 +94,7 @@ class Schedule:
 
 # %% ../../nbs/plant/14_dynamics.ipynb #2e5ce7e8
 def make_schedule(
-    plant: Plant,
+    plant: Assembly,
     commands: ArrayLike,
     transition: ArrayLike = 0.05,
     hold: ArrayLike = 0.1,
@@ -184,7 +184,7 @@ CLOSED = 0.02  # cm²
 class Trajectory:
     "The tongue at n evenly spaced frames."
 
-    plant: Plant
+    plant: Assembly
     schedule: Schedule
     time: Array  # (n,) s, from 0 to the end of the last hold
     displacements: Array  # (n, 406) mm
@@ -247,7 +247,7 @@ class Trajectory:
 MAX_FRAMES = 250_000
 
 
-def simulate(plant: Plant, schedule: Schedule, step: float = STEP) -> Trajectory:
+def simulate(plant: Assembly, schedule: Schedule, step: float = STEP) -> Trajectory:
     "Follow `schedule` from an undeformed, still tongue, with a frame every `step` seconds."
     from tqdm import tqdm
 

@@ -9,7 +9,7 @@ __all__ = ['TOLERANCE', 'newton', 'creep', 'settle']
 import numpy as np
 
 from .banded import SIZE, System, empty_system, solve
-from .tongue import Forces, Load, Tongue, empty_forces, residual, still, tangent
+from .forces import Forces, Load, Tongue, empty_forces, residual, still, tangent
 from ..support.checks import Array
 from ..support.compiled import kernel
 
