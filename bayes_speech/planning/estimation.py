@@ -6,7 +6,7 @@
 __all__ = ['MIN_TOKENS', 'robust_moments', 'speaker_offsets', 'vowel_space_map', 'measured_formants', 'speaker_columns',
            'speaker_column', 'normalise_formants', 'estimate_regions']
 
-# %% ../../nbs/planning/02_estimation.ipynb #a20370b3
+# %% ../../nbs/planning/02_estimation.ipynb #552ecb07
 import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .fingerprints import marked_as_normalised
 from ..plant.calibration import FORMANTS, laboratory_phonemes
 from ..support.checks import Array
 
@@ -159,7 +160,7 @@ def _model_vowels() -> dict[str, Array]:
     known = laboratory_phonemes()
     return {p: mean for p, mean in zip(known.names, known.formants, strict=True) if p != "k"}
 
-# %% ../../nbs/planning/02_estimation.ipynb #13b62b25
+# %% ../../nbs/planning/02_estimation.ipynb #bd970a04
 def _groups(formants: Array, labels: "pd.Series[Any]", names: Sequence[str]) -> dict[str, Array]:
     "The complete rows of `formants` for each of `names`."
     complete = np.isfinite(formants.sum(1))
@@ -185,7 +186,8 @@ def normalise_formants(
         logs -= np.column_stack([speaker_offsets(formant, *keys) for formant in logs.T])
     centres = {p: robust_moments(f)[0] for p, f in _groups(np.exp(logs), labels, usable).items()}
     slope, intercept = vowel_space_map(centres, _model_vowels(), stretch=method == "vowels")
-    return table.assign(**dict(zip(FORMANTS, np.exp(logs * slope + intercept).T, strict=True)))
+    moved = table.assign(**dict(zip(FORMANTS, np.exp(logs * slope + intercept).T, strict=True)))
+    return marked_as_normalised(moved, table, method)
 
 # %% ../../nbs/planning/02_estimation.ipynb #80654927
 _ONE_SPEAKER = 0.07  # the most that one person's F3 is likely to vary within a phoneme, in log Hz

@@ -52,7 +52,7 @@ def write_archive(
                 raise TypeError(f"{name} holds Python objects, which are never saved")
         np.savez(file, **entries)
 
-# %% ../../nbs/planning/14_storage.ipynb #cf7079c3
+# %% ../../nbs/planning/14_storage.ipynb #c934086a
 _Loaded = TypeVar("_Loaded")
 
 
@@ -80,7 +80,9 @@ def _parts(entries: dict[str, Array]) -> Parts:
         return {name.removeprefix(prefix): entries.pop(name) for name in names}
 
     saved = group("targets/")
-    targets = Targets(**{field.name: saved[field.name].tolist() for field in fields(Targets)})
+    targets = Targets(
+        **{f.name: saved[f.name].tolist() for f in fields(Targets) if f.name in saved}
+    )
     return Speaker.from_arrays(group("speaker/")), targets, InternalModel(**group("internal/"))
 
 # %% ../../nbs/planning/14_storage.ipynb #2624c8d8

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EDGE', 'FLOOR', 'Phonemes', 'NO_PHONEME', 'FORMANT_BOX', 'MAX_PHONEMES', 'plane_columns', 'Targets']
 
-# %% ../../nbs/planning/03_targets.ipynb #bce6f722
+# %% ../../nbs/planning/03_targets.ipynb #c405340b
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .estimation import estimate_regions, normalise_formants
+from .fingerprints import as_fingerprints, fingerprints, of_phonemes
 from .spelling import spellings, split, tidy
 from ..plant.calibration import FORMANTS, laboratory_phonemes
 from ..support.charts import clear_labels, draw_region, vowel_chart
@@ -117,7 +118,7 @@ def _check_regions(phonemes: Sequence[str], covariances: Array, box: Array) -> N
     if (box[:, 0] >= box[:, 1]).any():
         raise ValueError(f"box must hold (low, high) in Hz for each formant; got {box.tolist()}")
 
-# %% ../../nbs/planning/03_targets.ipynb #57b9956b
+# %% ../../nbs/planning/03_targets.ipynb #9f46e967
 @dataclass(frozen=True, eq=False, repr=False)
 class Targets:
     """The acoustic goals of k phonemes: `means` (k, 3) in Hz and `covariances` (k, 3, 3) in Hz².
@@ -131,6 +132,7 @@ class Targets:
     covariances: Array
     box: Array = field(default_factory=lambda: np.array(FORMANT_BOX))
     no_phoneme_weight: float = 1.0
+    fingerprints: Array = field(default_factory=lambda: np.empty(0))  # of their table, for `fit`
 
     def __post_init__(self) -> None:
         phonemes = _checked_labels(self.phonemes)
@@ -140,6 +142,7 @@ class Targets:
             covariances=_checked_array("covariances", self.covariances, len(phonemes), 3, 3),
             box=_checked_array("box", self.box, 3, 2),
             no_phoneme_weight=as_number("no_phoneme_weight", self.no_phoneme_weight, 0),
+            fingerprints=as_fingerprints(self.fingerprints),
         )
         _check_regions(self.phonemes, self.covariances, self.box)
 
@@ -168,7 +171,8 @@ class Targets:
         """
         table = normalise_formants(table, normalise, speaker) if normalise else table
         labels, means, covariances = estimate_regions(table, phonemes)
-        return cls(labels, means, covariances + np.diag(np.square(FLOOR)))
+        prints = of_phonemes(fingerprints(table), labels)
+        return cls(labels, means, covariances + np.diag(np.square(FLOOR)), fingerprints=prints)
 
     def including(self, phonemes: Phonemes, source: "Targets | None" = None) -> Self:
         "These targets, with `phonemes` added or replaced from `source` (the default ones if None)."
@@ -180,7 +184,12 @@ class Targets:
             row = source.index(phoneme)
             regions[phoneme] = source.means[row], source.covariances[row]
         means, covariances = map(np.array, zip(*regions.values(), strict=True))
-        return replace(self, phonemes=tuple(regions), means=means, covariances=covariances)
+        taken = set(source.parse(phonemes))
+        kept = of_phonemes(self.fingerprints, set(regions) - taken)
+        prints = np.vstack([kept, of_phonemes(source.fingerprints, taken)])
+        return replace(
+            self, phonemes=tuple(regions), means=means, covariances=covariances, fingerprints=prints
+        )
 
     @cached_property
     def _rows(self) -> dict[str, int]:
