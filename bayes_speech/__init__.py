@@ -8,7 +8,7 @@ __all__ = ['plan', 'Model', 'Tokens', 'Targets', 'ConvergenceError', 'Unreachabl
            'Movement', 'MUSCLES', 'tube_formants', 'tube_bandwidths', 'tube_transfer', 'explore', 'read_formants',
            'normalise_formants', 'reach', 'fit', 'Fit', 'sweep']
 
-# %% ../nbs/api.ipynb #d2f6a625
+# %% ../nbs/api.ipynb #76078766
 #| echo: false
 from .fitting.kappas import Fit, fit
 from .measurements.formant_tables import read_formants
@@ -22,8 +22,8 @@ from .plant.dimensions import Dimensions
 from .plant.movement import Movement
 from .plant.muscles import MUSCLES
 from .plant.posture import Posture
+from .plant.resonances import tube_bandwidths, tube_formants, tube_transfer
 from .plant.speaker import Speaker
-from .plant.tube import tube_bandwidths, tube_formants, tube_transfer
 from .sampling.draws import ConvergenceError
 from .study.explorer import explore
 from .study.sweeps import sweep

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes_speech as bs
-from bayes_speech.plant.tube import _glottal_flow, _ladder, tube_poles
+from bayes_speech.plant.resonances import tube_poles
+from bayes_speech.plant.tube import glottal_flow, ladder
 
 area_functions = st.lists(st.floats(np.log(0.01), np.log(15)), min_size=2, max_size=12).map(
     lambda knots: np.exp(np.interp(np.linspace(0, len(knots) - 1, 44), range(len(knots)), knots))
@@ -25,13 +26,13 @@ def test_formants_and_bandwidths_match_badin_and_fant(reference):
 @given(area_functions)
 def test_no_pole_below_f3_is_missed(areas):
     """The argument principle counts the zeros of the glottal flow inside a rectangle."""
-    poles, rungs = tube_poles(0.4, areas), _ladder(np.full(44, 0.4), areas)
+    poles, rungs = tube_poles(0.4, areas), ladder(np.full(44, 0.4), areas)
     top = poles[2:4].imag.mean()
     corners = [200 + 600j, 200 + 1j * top, -8000 + 1j * top, -8000 + 600j, 200 + 600j]
     path = np.concatenate(
         [np.linspace(a, b, 1500) for a, b in zip(corners, corners[1:], strict=False)]
     )
-    phase = np.unwrap(np.angle([_glottal_flow(rungs, s, 1.0)[0] for s in path]))
+    phase = np.unwrap(np.angle([glottal_flow(rungs, s, 1.0)[0] for s in path]))
     assert round((phase[-1] - phase[0]) / (2 * np.pi)) == 3 and (poles.real < 0).all()
 
 

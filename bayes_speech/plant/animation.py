@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MUSCLE_COLOURS', 'camera', 'TongueView', 'Animation', 'animate']
 
-# %% ../../nbs/plant/17_animation.ipynb #54647175
+# %% ../../nbs/plant/17_animation.ipynb #f92d97d9
 import base64
 import io
 from collections.abc import Callable, Sequence
@@ -16,9 +16,10 @@ import numpy as np
 
 from .anatomy import Anatomy, draw_walls, outline
 from .dynamics import Trajectory
+from .fibres import FIBRES, points
 from .forces import deformed
 from .instruments import draw_tracks
-from .muscles import FIBRES, MUSCLES, OWNER, points
+from .muscles import MUSCLES, OWNER
 from .sound import stops
 from ..support.checks import Array, as_number
 from ..support.files import PathLike, atomic

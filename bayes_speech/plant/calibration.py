@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMANTS', 'Phonemes', 'laboratory_phonemes', 'read_examples', 'fit_to_examples', 'fit_to_phonemes']
 
-# %% ../../nbs/plant/12_calibration.ipynb #d9b55921
+# %% ../../nbs/plant/12_calibration.ipynb #b9a1dfa8
 import csv
 from collections.abc import Callable
 from functools import cache
@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .muscles import GENERIC_REST, MUSCLES
+from .resonances import tube_formants
 from .tract import KNOTS, AreaLaw, Grid
-from .tube import tube_formants
 from ..support.checks import Array, as_array
 from ..support.files import DATA
 

@@ -6,7 +6,7 @@
 __all__ = ['MAX_PHASE', 'MAX_DURATION', 'DAMPING', 'RETARDATION', 'STEP', 'CLOSED', 'MAX_FRAMES', 'Schedule', 'make_schedule',
            'Trajectory', 'simulate']
 
-# %% ../../nbs/plant/14_dynamics.ipynb #2c48ed6f
+# %% ../../nbs/plant/14_dynamics.ipynb #e8652b80
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ from .equilibrium import newton
 from .forces import AT, Load, Tongue, deformed, empty_forces
 from .muscles import MUSCLES, rest_commands
 from .posture import Assembly
+from .resonances import tube_poles
 from .tissue import NEWTONS
 from .tract import sagittal_distances
-from .tube import tube_poles
 from ..support.checks import Array, as_array, as_number, frozen
 
 # %% ../../nbs/plant/14_dynamics.ipynb #64ddc8a5

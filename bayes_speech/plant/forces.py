@@ -6,7 +6,7 @@
 __all__ = ['FREE', 'AT', 'EPSILON', 'Tongue', 'build_tongue', 'deformed', 'Load', 'Forces', 'still', 'empty_forces', 'residual',
            'tangent']
 
-# %% ../../nbs/plant/08_forces.ipynb #27a16d8e
+# %% ../../nbs/plant/08_forces.ipynb #9c1ec37b
 import math
 from typing import NamedTuple
 
@@ -24,17 +24,8 @@ from bayes_speech.plant.contact import (
     roof,
     under_roof,
 )
-from bayes_speech.plant.muscles import (
-    FIBRES,
-    MUSCLES,
-    OWNER,
-    RHO,
-    points,
-    rest_commands,
-    rest_lengths,
-    stiffening,
-    tension,
-)
+from .fibres import FIBRES, points, rest_lengths, stiffening
+from .muscles import MUSCLES, OWNER, RHO, rest_commands, tension
 from .tissue import FLOOR_SPRING, GRAVITY, lumped_mass, stiffness
 from ..support.checks import Array
 from ..support.compiled import kernel
@@ -52,7 +43,7 @@ _PULLS_TAIL = 1.0 - ((AT[188] == _TAIL) & (AT[216] == _HEAD))
 _ROOF, _TEETH = AT[ROOF_NODES], AT[TEETH_NODES]
 _DIAGONALS = np.array([0, 1, 2, 3, *range(19, HALF + 1)])  # those that the tissue fills
 
-# %% ../../nbs/plant/08_forces.ipynb #3b95433b
+# %% ../../nbs/plant/08_forces.ipynb #c554fd3d
 EPSILON = 0.2  # mm
 
 
@@ -80,9 +71,9 @@ def _fibre_table(anatomy: Anatomy, rest: Array, strength: Array) -> Array:
 
 
 def build_tongue(anatomy: Anatomy, strength: Array) -> Tongue:
-    "The constants of a tongue whose six muscles have `strength` times their usual force."
+    "The constants of a tongue whose muscles have `strength` times their usual force."
     unknowns = (2 * FREE[:, None] + [0, 1]).ravel()
-    weights = np.concatenate([np.ones((1, ROWS - 1, COLUMNS - 1)), stiffening()])
+    weights = np.array([np.ones((ROWS - 1, COLUMNS - 1)), *map(stiffening, MUSCLES)])
     matrices = [matrix[unknowns][:, unknowns] for matrix in stiffness(anatomy.nodes, weights)]
     layers = np.array([[np.pad(k.diagonal(d), (0, d)) for d in _DIAGONALS] for k in matrices])
     floor = (FREE < COLUMNS).repeat(2)
@@ -134,7 +125,7 @@ def empty_forces() -> Forces:
     shapes = [2 * len(AT)] * 2 + [(len(_HEAD), 3)] + [_FIBRES] * 3 + [_LAYERS, (_LAYERS, SIZE)]
     return Forces(*(np.zeros(shape) for shape in shapes))
 
-# %% ../../nbs/plant/08_forces.ipynb #65aa22ea
+# %% ../../nbs/plant/08_forces.ipynb #7b544ce9
 @kernel
 def _pull(fibres: Array, load: Load, forces: Forces) -> None:
     "Find each fibre's length and tension, and add its pull to the unbalanced force."
@@ -146,9 +137,9 @@ def _pull(fibres: Array, load: Load, forces: Forces) -> None:
             span = math.sqrt(dx * dx + dy * dy + EPSILON**2)
             segments[s, 0], segments[s, 1], segments[s, 2] = dx / span, dy / span, span
             length += span
-        stretch = length - fibres[f, 1] * load.commands[OWNER[f]]
+        threshold = fibres[f, 1] * load.commands[OWNER[f]]
         speed = load.rate * (length - load.before[f])
-        force, by_length, by_speed = tension(stretch, speed, fibres[f, 0], fibres[f, 2])
+        force, by_length, by_speed = tension(length, threshold, speed, fibres[f, 0], fibres[f, 2])
         lengths[f], tensions[f] = length, fibres[f, 3] * force
         slopes[f] = fibres[f, 3] * (by_length + load.rate * by_speed)
         scales[1 + OWNER[f]] += tensions[f]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_PLOTTED', 'Assembly', 'assemble', 'Posture', 'hold']
 
-# %% ../../nbs/plant/13_posture.ipynb #ec7494a7
+# %% ../../nbs/plant/13_posture.ipynb #fcb999d2
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,11 +26,12 @@ from bayes_speech.plant.contact import (
     under_roof,
 )
 from .equilibrium import settle
+from .fibres import draw_muscle
 from .forces import Tongue, build_tongue, deformed, empty_forces, residual, still
-from .muscles import MUSCLES, OWNER, draw_muscle
+from .muscles import MUSCLES, OWNER
+from .resonances import tube_formants, tube_transfer
 from .tissue import NEWTONS
 from .tract import SECTIONS, AreaLaw, Grid, build_grid, sagittal_distances
-from .tube import tube_formants, tube_transfer
 from ..support.checks import Array, frozen
 from ..support.compiled import in_blocks, kernel
 from ..support.drawing import axes

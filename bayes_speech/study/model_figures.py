@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_F3', 'figure_1', 'figure_2', 'figure_3', 'figure_8', 'figure_4', 'figure_5']
 
-# %% ../../nbs/study/04_model_figures.ipynb #a297de89
+# %% ../../nbs/study/04_model_figures.ipynb #b1adcd91
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,8 @@ from ..planning.model import Model, as_model
 from ..planning.targets import EDGE, NO_PHONEME, Phonemes, Targets
 from ..plant.anatomy import element_corners
 from ..plant.calibration import FORMANTS
-from ..plant.muscles import FIBRES, MUSCLES, draw_muscle, points, stiffening
+from ..plant.fibres import FIBRES, draw_muscle, points, stiffening
+from ..plant.muscles import MUSCLES
 from .plates import WIDTH, Plate, blank, paper_style
 from ..support.charts import clear_labels
 from ..support.checks import Array, as_array, as_number
@@ -64,7 +65,7 @@ def figure_1(model: Model | None = None, f3: float | None = None) -> Plate:
     table = pd.DataFrame(np.hstack(numbers), pd.Index(targets.phonemes, name="phoneme"), names)
     return Plate(figure, table.reset_index())
 
-# %% ../../nbs/study/04_model_figures.ipynb #0acdd0ba
+# %% ../../nbs/study/04_model_figures.ipynb #d32a654c
 def _polylines(parts: Mapping[str, Sequence[Array]]) -> "pd.DataFrame":
     import pandas as pd
 
@@ -84,7 +85,7 @@ def figure_2(model: Model | None = None, muscle: str = "GGP") -> Plate:
         raise ValueError(f"muscle must be one of {', '.join(MUSCLES)}; got {muscle!r}")
     anatomy, figure = as_model(model).speaker.anatomy, blank(4.8, 5.0)
     nodes, ax = anatomy.nodes, anatomy.plot(ax=figure.subplots())
-    crossed = element_corners(nodes)[stiffening()[MUSCLES.index(muscle)] > 0]
+    crossed = element_corners(nodes)[stiffening(muscle) > 0]
     diagonals = np.concatenate([crossed[:, ::2], crossed[:, 1::2]])
     ax.plot(*diagonals.T, color="0.4", linewidth=0.3)
     draw_muscle(anatomy, muscle, nodes, ax).set_title(
