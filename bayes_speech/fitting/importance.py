@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['draw_within']
 
-# %% ../../nbs/fitting/07_importance.ipynb #d6b7a277
+# %% ../../nbs/fitting/07_importance.ipynb #71653a89
 import math
 from collections import deque
 from collections.abc import Callable
@@ -13,16 +13,19 @@ from collections.abc import Callable
 import numpy as np
 
 from ..sampling.draws import ConvergenceError
-from ..sampling.proposals import Guide, inside
+from ..sampling.proposals import Proposal
+from ..sampling.target import inside
 from ..sampling.weights import largest_power, resample
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/07_importance.ipynb #29616631
+# %% ../../nbs/fitting/07_importance.ipynb #a63a6bef
 _ROUND, _UNIFORM, _MOST_ROUNDS = 6000, 600, 60
 _WORTH, _DRAWS = 2000, 4000
 
 
-def _propose(guide: Guide | None, bounds: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _propose(
+    guide: Proposal | None, bounds: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
     "Those points (d, m) of a round that are within `bounds`, and their log density."
     low, high = bounds.T
     if guide is None:
@@ -48,7 +51,7 @@ def draw_within(
         if largest_power(all_logs[None], 1, _WORTH / len(all_logs)) == 1:
             return np.asarray(pooled.T[resample(all_logs[None], _DRAWS, rng)[0]])
         evened = logs[None] * largest_power(logs[None], 1, 0.1)
-        guide = Guide.fitted(columns[:, resample(evened, _DRAWS, rng)[0]], bounds, rng, rounds=6)
+        guide = Proposal.fitted(columns[:, resample(evened, _DRAWS, rng)[0]], bounds, rng, rounds=6)
     raise ConvergenceError(
         "the parameters' posterior has too intricate a shape to draw from; measure more tokens"
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_STARTS', 'OPTIMISERS', 'geppeto', 'maxima']
 
-# %% ../../nbs/06_geppeto.ipynb #b21efdcb
+# %% ../../nbs/06_geppeto.ipynb #ee2a3d7d
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from .mode_search import valleys
 from .phoneme import draw_phoneme
 from .sequence import Posterior, edges, perimeter
 from .targets import EDGE
-from ..sampling.initialisation import Outline
+from ..sampling.initialisation import ClusterGraph
 from ..support.checks import Array, Seed, as_count, generator
 
 # %% ../../nbs/06_geppeto.ipynb #ebf8325f
@@ -187,7 +187,7 @@ def _most_probable(problem: Posterior, start: Array) -> tuple[Array, Array]:
         moving = _newton(cost, commands, damping, rows, tolerance, limit)
     return commands, ~np.isin(rows, moving)
 
-# %% ../../nbs/06_geppeto.ipynb #1d85dec2
+# %% ../../nbs/06_geppeto.ipynb #c0949871
 MAX_STARTS = 10_000
 OPTIMISERS = {"constrained": _constrained, "descent": _descent}
 _Optimiser: TypeAlias = Callable[[Posterior, Array], tuple[Array, Array]]
@@ -205,8 +205,8 @@ def _from_many_starts(
     draws = np.stack(
         [draw_phoneme(*parts, p, starts, problem.kappa_s, rng) for p in problem.phonemes], axis=1
     )
-    if searched and (outline := Outline.of(problem)).stiffness:
-        floors, shortfalls = valleys(outline, rng)
+    if searched and (graph := ClusterGraph.of(problem)).stiffness:
+        floors, shortfalls = valleys(problem, graph, rng)
         deepest = floors[np.argsort(shortfalls.sum(1))[: -(-starts // 5)]]
         draws[: len(deepest)] = deepest
     batches = -(-starts * len(problem) ** 2 // 10_000)  # each holds a few MB of derivatives

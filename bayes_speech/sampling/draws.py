@@ -47,14 +47,14 @@ def discrepancy(
         scores.append(np.abs(ours.mean(0) - weights @ theirs) / error)
     return float(np.max(scores))
 
-# %% ../../nbs/sampling/02_draws.ipynb #1aaac26a
+# %% ../../nbs/sampling/02_draws.ipynb #a1014fff
 class ConvergenceError(RuntimeError):
     "A sampler cannot vouch for its draws."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws:
-    """`commands` (n, k, 6) in mm from a posterior, with what is known of their quality.
+    """`commands` (n, k, d) in mm from a target, with what is known of their quality.
 
     `ess` and `rhat` are those of the worst coordinate. `log_evidence` has the standard error
     `log_evidence_error`; both are NaN for a sampler that cannot estimate them.
@@ -75,7 +75,7 @@ class Draws:
 
     @property
     def chains(self) -> int:
-        "Tokens come chain by chain, so `commands.reshape(chains, -1, k, 6)` suits ArviZ."
+        "Tokens come chain by chain, so `commands.reshape(chains, -1, k, d)` suits ArviZ."
         return math.gcd(len(self.commands), 4) if len(self.commands) >= 16 else 1
 
     @property
@@ -85,8 +85,8 @@ class Draws:
         figures = {name: getattr(self, name) for name in names} | dict(self.effort)
         return {name: value for name, value in figures.items() if not math.isnan(value)}
 
-# %% ../../nbs/sampling/02_draws.ipynb #9831ea70
+# %% ../../nbs/sampling/02_draws.ipynb #9e9d42b1
 def evenly(chains: Array, n: int) -> Array:
-    "`n` tokens (n, k, 6), evenly spread over `chains` (chains, draws, k, 6) and in their order."
+    "`n` tokens (n, k, d), evenly spread over `chains` (chains, draws, k, d) and in their order."
     tokens = chains.reshape(-1, *chains.shape[2:])
     return tokens if len(tokens) == n else tokens[np.arange(n) * len(tokens) // n]

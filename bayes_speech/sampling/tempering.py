@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GROUPS', 'Block', 'Ensemble', 'temper']
 
-# %% ../../nbs/sampling/10_tempering.ipynb #4be98065
+# %% ../../nbs/sampling/10_tempering.ipynb #f4ab78be
 import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -13,23 +13,33 @@ from typing import TypeAlias
 import numpy as np
 
 from .draws import ConvergenceError
-from .embedded_hmm import Recombination
-from .initialisation import Outline
-from .moves import Move, Population, affinities, blocks, leap, roam
-from .proposals import Guide, inside
+from .embedded_hmm import EmbeddedHMM
+from .initialisation import ClusterGraph
+from bayes_speech.sampling.moves import (
+    Move,
+    Population,
+    affinities,
+    blocks,
+    coordinate_walk,
+    independence_move,
+)
+from .proposals import Proposal
+from .target import inside
 from .weights import largest_power, resample
 from ..support.checks import Array
 
-# %% ../../nbs/sampling/10_tempering.ipynb #08531bbe
+# %% ../../nbs/sampling/10_tempering.ipynb #e390c7f5
 GROUPS = 8
 
 
-def _start(guides: Sequence[Guide], size: int, rng: np.random.Generator) -> tuple[Array, float]:
+def _start(
+    proposals: Sequence[Proposal], size: int, rng: np.random.Generator
+) -> tuple[Array, float]:
     "`size` plans from the distribution at t = 0, and the log of its normalising constant."
-    plans, log_evidence = np.empty((len(guides), 6, size)), 0.0
-    for position, guide in enumerate(guides):
-        columns = guide.draw(8 * size, rng)
-        allowed = inside(columns[None], guide.bounds)
+    plans, log_evidence = np.empty((len(proposals), len(proposals[0].bounds), size)), 0.0
+    for position, proposal in enumerate(proposals):
+        columns = proposal.draw(8 * size, rng)
+        allowed = inside(columns[None], proposal.bounds)
         plans[position] = columns[:, np.resize(np.flatnonzero(allowed), size)]
         log_evidence += math.log(allowed.mean())
     return plans, log_evidence
@@ -56,42 +66,46 @@ def _try(
     accepted = move(plans, steps, power, rng)[tuned].mean()
     return min(scale * math.exp(3 * (accepted - _ACCEPTANCE)), 1.5)
 
-# %% ../../nbs/sampling/10_tempering.ipynb #2d7b12d1
-_RENEWED = 0.5  # a block can do without a move if recombination renews this much of it
+# %% ../../nbs/sampling/10_tempering.ipynb #4ab8e6b6
+_RENEWED = 0.5  # a block can do without a move if hmm renews this much of it
 
 
-def _wanted(affinity: Array, renewal: Array, arrived: bool) -> list[Block]:
-    "The blocks that need a move, given the share (k,) of each segment that recombination renews."
-    singles: list[Block] = [(i,) for i in range(len(renewal)) if arrived]
-    nested = blocks(affinity) if renewal.min() < _RENEWED else []
-    return list(dict.fromkeys(singles + [b for b in nested if renewal[list(b)].mean() < _RENEWED]))
+def _wanted(affinity: Array, update_rate: Array, arrived: bool) -> list[Block]:
+    "The blocks that need a move, given the share (k,) of each segment that hmm renews."
+    singles: list[Block] = [(i,) for i in range(len(update_rate)) if arrived]
+    nested = blocks(affinity) if update_rate.min() < _RENEWED else []
+    return list(
+        dict.fromkeys(singles + [b for b in nested if update_rate[list(b)].mean() < _RENEWED])
+    )
 
-# %% ../../nbs/sampling/10_tempering.ipynb #08a1fd38
+# %% ../../nbs/sampling/10_tempering.ipynb #f4bdafc4
 class Ensemble:
-    """`size` plans in two halves, on their way from `guides` to the posterior of `outline`.
+    """`size` plans in two halves, on their way from `proposals` to the target of `graph`.
 
-    Recombination draws `candidates` for each segment of each plan. `tick` is called after each sweep.
+    EmbeddedHMM draws `candidates` for each segment of each plan. `tick` is called after each sweep.
     """
 
     def __init__(
         self,
-        outline: Outline,
-        guides: Sequence[Guide],
+        graph: ClusterGraph,
+        proposals: Sequence[Proposal],
         rng: np.random.Generator,
         tick: Callable[[], object] = lambda: None,
         size: int = 1024,
         candidates: int = 4,
     ) -> None:
-        self.outline, self.posterior, self.guides = outline, outline.posterior, guides
+        self.graph, self.target, self.proposals = graph, graph.target, proposals
         self.rng, self.tick, self.candidates = rng, tick, candidates
-        columns, log_evidence = _start(guides, size, rng)
+        columns, log_evidence = _start(proposals, size, rng)
         self.restart(columns)
         self.log_evidences = np.full(GROUPS, log_evidence)
-        self.progress, self.sweeps, self.renewal = 0.0, 0, np.ones(len(guides))
-        self.focus = np.ones(len(guides), bool)  # the positions for which `fit` makes moves
+        self.progress, self.sweeps, self.update_rate = 0.0, 0, np.ones(len(proposals))
+        self.active = np.ones(len(proposals), bool)  # the positions for which `fit` makes moves
         self.history: list[Array] = []  # copies of the plans from the last run
-        self.origin: list[Array] = []  # and from early in settling, so that no mode is forgotten
-        self.recombinations: list[Recombination] = []
+        self.archive: list[
+            Array
+        ] = []  # and from early in settling, so that no mode is decorrelated
+        self.hmms: list[EmbeddedHMM] = []
         self.moves: list[dict[Block, Move]] = []
         self.scales: dict[Block, float] = {}
 
@@ -102,25 +116,25 @@ class Ensemble:
 
     @property
     def columns(self) -> Array:
-        "A copy (k, 6, size) of all the plans, group by group."
+        "A copy (k, d, size) of all the plans, group by group."
         return np.dstack([half.columns for half in self.halves])
 
     def restart(self, columns: Array, parts: int = 2) -> None:
         "Replace the plans by `columns`."
         self.halves = [
-            Population(self.posterior, c, self.guides) for c in np.dsplit(columns, parts)
+            Population(self.target, c, self.proposals) for c in np.dsplit(columns, parts)
         ]
 
     def fit(self, history: list[Array], thorough: bool = False) -> None:
         "Fit each half's moves to the other half of `history`; if `thorough`, well, for every block."
-        affinity, rng = affinities(history[-1], self.halves[0].pairs), self.rng
-        wanted = _wanted(affinity, self.renewal * (not thorough), self.progress == 1)
-        wanted = [block for block in wanted if self.focus[list(block)].mean() > 0.5]
-        self.recombinations, self.moves, rounds = [], [], 10 if thorough else 4
+        affinity, rng = affinities(history[-1], self.target.edges, self.target.weights), self.rng
+        wanted = _wanted(affinity, self.update_rate * (not thorough), self.progress == 1)
+        wanted = [block for block in wanted if self.active[list(block)].mean() > 0.5]
+        self.hmms, self.moves, rounds = [], [], 10 if thorough else 4
         for half, other in zip(self.halves, (1, 0), strict=True):
             examples = np.dstack([np.dsplit(past, 2)[other] for past in history])
-            self.recombinations.append(
-                Recombination.fitted(half, examples, self.focus, self.progress, rounds, rng)
+            self.hmms.append(
+                EmbeddedHMM.fitted(half, examples, self.active, self.progress, rounds, rng)
             )
             self.moves.append(
                 {block: Move.fitted(block, affinity, examples, rounds, rng) for block in wanted}
@@ -128,29 +142,32 @@ class Ensemble:
 
     def refine(self, history: list[Array]) -> None:
         "Join the halves for a long run, and fit their block moves to the whole of `history`."
-        affinity, examples = affinities(history[-1], self.halves[0].pairs), np.dstack(history)
+        affinity, examples = (
+            affinities(history[-1], self.target.edges, self.target.weights),
+            np.dstack(history),
+        )
         self.moves = [
             {b: Move.fitted(b, affinity, examples, 20, self.rng) for b in blocks(affinity)}
         ]
         self.restart(self.columns, parts=1)
-        del self.recombinations[1:]
+        del self.hmms[1:]
 
-    def recombine(self) -> None:
-        "Try recombination and roaming on every plan, and a leap for every repeated phoneme."
+    def global_moves(self) -> None:
+        "Try hmm and roaming on every plan, and a independence_move for every node of several positions."
         renewed = []
-        for half, recombination in zip(self.halves, self.recombinations, strict=True):
-            renewed.append(recombination(half, self.candidates, self.progress, self.rng))
-            for node in self.outline.nodes:
-                if len(node) > 1 and self.focus[node].any():
-                    leap(half, node, self.progress, self.rng)
-            roam(half, self.focus, _STRIDE, self.progress, self.rng)
-        self.renewal = np.mean(renewed, axis=(0, 2))
+        for half, hmm in zip(self.halves, self.hmms, strict=True):
+            renewed.append(hmm(half, self.candidates, self.progress, self.rng))
+            for node in self.graph.nodes:
+                if len(node) > 1 and self.active[node].any():
+                    independence_move(half, node, self.progress, self.rng)
+            coordinate_walk(half, self.active, _STRIDE, self.progress, self.rng)
+        self.update_rate = np.mean(renewed, axis=(0, 2))
 
     def sweep(self) -> None:
         "Try every block's move on every plan."
         for half, moves in zip(self.halves, self.moves, strict=True):
             for block, move in moves.items():
-                tries = _REPEATS if len(self.posterior) == len(block) <= _SHORT else 1
+                tries = _REPEATS if len(self.target) == len(block) <= _SHORT else 1
                 scale = self.scales.get(block, 1)
                 self.scales[block] = _try(move, half, tries, scale, self.progress, self.rng)
         self.sweeps += 1
@@ -162,13 +179,13 @@ class Ensemble:
         for part in np.array_split(np.arange(sweeps), min(sweeps, 8)):
             for _ in part:
                 if every and self.sweeps % every == 0:
-                    self.recombine()
+                    self.global_moves()
                 self.sweep()
             self.history.append(self.columns)
         return self.history
 
-# %% ../../nbs/sampling/10_tempering.ipynb #b03a75a9
-_WORTH = 0.5  # the share of their worth that weights must keep
+# %% ../../nbs/sampling/10_tempering.ipynb #7c48ee8f
+_ESS_SHARE = 0.5  # the share of their ess that weights must keep
 _MAX_STAGES = 500
 
 
@@ -176,9 +193,9 @@ def _advance(ensemble: Ensemble) -> None:
     "Raise the ensemble's progress as far as its weights allow, and resample within each group."
     left = 1 - ensemble.progress
     slopes = np.array(
-        [(half.segments - half.guided).sum(0) + half.whole for half in ensemble.halves]
+        [(half.segments - half.log_q).sum(0) + half.whole for half in ensemble.halves]
     )
-    increase = largest_power(slopes.reshape(GROUPS, -1), left, _WORTH)
+    increase = largest_power(slopes.reshape(GROUPS, -1), left, _ESS_SHARE)
     ensemble.progress = 1 - (left - increase)
     evidences = ensemble.log_evidences.reshape(2, -1)
     for half, slope, evidence in zip(ensemble.halves, slopes, evidences, strict=True):
@@ -189,16 +206,16 @@ def _advance(ensemble: Ensemble) -> None:
 
 
 def temper(ensemble: Ensemble, sweeps: int = 2) -> None:
-    "Bring `ensemble` to the posterior, with `sweeps` in each stage."
+    "Bring `ensemble` to the target, with `sweeps` in each stage."
     for _ in range(_MAX_STAGES):
         _advance(ensemble)
         ensemble.fit([ensemble.columns])
-        ensemble.recombine()
+        ensemble.global_moves()
         for _ in range(sweeps):
             ensemble.sweep()
         if ensemble.progress == 1:
             return
     raise ConvergenceError(
-        f"{ensemble.posterior} is too narrow to reach in {_MAX_STAGES} stages; "
+        f"{ensemble.target} is too narrow to reach in {_MAX_STAGES} stages; "
         "lower kappa_m, raise kappa_s or soften the factors"
     )

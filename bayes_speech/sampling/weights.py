@@ -13,7 +13,7 @@ import numpy as np
 from .draws import ConvergenceError
 from ..support.checks import Array
 
-# %% ../../nbs/sampling/03_weights.ipynb #00b37367
+# %% ../../nbs/sampling/03_weights.ipynb #18f50cca
 def _relative(log_weights: Array) -> Array:
     "`log_weights` (groups, m), less the largest of each group."
     top = log_weights.max(1, keepdims=True)
@@ -26,20 +26,20 @@ def _relative(log_weights: Array) -> Array:
 
 
 def largest_power(log_weights: Array, most: float, share: float) -> float:
-    "The largest power up to `most` at which weights (groups, m) keep `share` of their worth."
+    "The largest power up to `most` at which weights (groups, m) keep `share` of their ess."
     relative = _relative(log_weights)
     allowed = np.isfinite(relative).sum(1)
 
-    def worth(power: float) -> float:
+    def ess(power: float) -> float:
         weights = np.exp(np.maximum(power * relative, -50))
         return float(np.mean(weights.sum(1) ** 2 / (weights**2).sum(1) / allowed))
 
     low, high = 1e-12 * most, most
-    if worth(high) >= share:
+    if ess(high) >= share:
         return most
     while high > 1.03 * low:
         middle = math.sqrt(low * high)
-        low, high = (middle, high) if worth(middle) >= share else (low, middle)
+        low, high = (middle, high) if ess(middle) >= share else (low, middle)
     return low
 
 # %% ../../nbs/sampling/03_weights.ipynb #2b356536
