@@ -1,5 +1,7 @@
 """Fitting: whether intervals cover, the forms that a table may take, and what is refused."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,12 @@ from scipy.stats import binomtest
 
 from bayes_speech.cli import main
 from bayes_speech.fitting.kappas import fit
+from bayes_speech.fitting.recordings import recordings
+from bayes_speech.fitting.search import ROUGH
+from bayes_speech.planning.estimation import normalise_formants
 from bayes_speech.planning.model import Model
+from bayes_speech.planning.samplers import sample
+from bayes_speech.planning.targets import Targets
 from bayes_speech.sampling.draws import ConvergenceError
 
 F = ["F1", "F2", "F3"]
@@ -18,15 +25,20 @@ def frame():
     return Model.default().plan("ɛka", 50, 0.15, 1.5, seed=3).to_frame()
 
 
-def test_intervals_cover_at_their_level():
-    truth, noise, fits = {"kappa_s": 0.33, "kappa_m": 1.7}, np.array([4, 10, 15]), []
-    for seed in 5, 6, 7:  # twenty speakers each
-        tokens = Model.default().plan("eɛ", 800, **truth, seed=seed).to_frame()
-        tokens[F] = np.random.default_rng(seed).normal(tokens[F], noise)
-        speakers = tokens.groupby(tokens.token % 20)
-        fits += [fit(rows, noise=noise, simulations=200) for _, rows in speakers]
+@pytest.fixture(scope="module")
+def crowd():
+    """Sixty speakers, twenty from each run of the sampler, with 40 tokens each."""
+    runs = [Model.default().plan("eɛ", 800, 0.33, 1.7, seed).to_frame() for seed in (5, 6, 7)]
+    tokens = pd.concat(runs, keys=range(3), names=["run", None]).reset_index("run")
+    tokens[F] = np.random.default_rng(5).normal(tokens[F], [4, 10, 15])
+    return [rows for _, rows in tokens.groupby(["run", tokens.token % 20])]
+
+
+@pytest.mark.parametrize("without", [[], ["F3"]], ids=["F1 to F3", "F1 and F2"])
+def test_intervals_cover_at_their_level(crowd, without):
+    fits = [fit(rows.drop(columns=without), noise=[4, 10, 15], simulations=200) for rows in crowd]
     assert all(each.plausible and all(each.identified.values()) for each in fits)
-    for name, value in truth.items():
+    for name, value in ("kappa_s", 0.33), ("kappa_m", 1.7):
         for level in 0.5, 0.9:
             low, high = np.transpose([each.interval(name, level) for each in fits])
             hits = int(np.sum((low <= value) & (value <= high)))
@@ -82,10 +94,10 @@ def test_phonemes_a_little_off_their_targets_are_not_taken_for_effort(frame):
     assert not result.plausible and "F1 of /ɛ/" in str(result) and "normalise=" in str(result)
 
 
-def test_a_posterior_that_does_not_settle_is_an_error(frame, monkeypatch):
+def test_a_posterior_that_does_not_converge_is_an_error(frame, monkeypatch):
     monkeypatch.setattr("bayes_speech.fitting.inference._MOST_ROUNDS", 3)
     monkeypatch.setattr("bayes_speech.fitting.inference._middle", lambda points: points[0] + 0.4)
-    with pytest.raises(ConvergenceError, match="did not settle|no kappa_s and kappa_m describe"):
+    with pytest.raises(ConvergenceError, match="did not converge|no kappa_s and kappa_m describe"):
         fit(frame, simulations=200)
 
 
@@ -111,13 +123,57 @@ def test_noise_that_drowns_the_clouds_leaves_the_parameters_unidentified():
     assert result.interval("kappa_s")[1] > 0.5 and result.interval("kappa_m")[1] > 3
 
 
-def test_a_sampler_that_gives_up_is_not_believed(frame, monkeypatch):
-    def give_up(*args):
-        raise ConvergenceError
+@pytest.mark.parametrize("spoken", [ROUGH, 201], ids=["in the search", "after it"])
+def test_one_simulation_that_does_not_converge_ends_the_fit(frame, monkeypatch, spoken):
+    failures = [ConvergenceError("too few effective draws")]
 
-    monkeypatch.setattr("bayes_speech.fitting.simulations.simulate", give_up)
-    with pytest.raises(ConvergenceError, match="cannot plan these sequences"):
-        fit(frame)
+    def fail_once(posterior, n, **options):
+        if n == 10 * spoken and failures:
+            raise failures.pop()
+        return sample(posterior, n, **options)
+
+    monkeypatch.setattr("bayes_speech.fitting.simulations.sample", fail_once)
+    with pytest.raises(ConvergenceError, match="must simulate /ɛka/ at kappa_s="):
+        fit(frame, replace(Model.default()), simulations=201)  # a model with no simulations yet
+
+
+def test_tokens_are_simulated_under_the_rule_that_their_table_names():
+    tokens = Model.default().plan("eɛ", 200, 0.33, 3.4, seed=1, rule="chain").to_frame()
+    low, high = fit(tokens.assign(rule="chain"), noise=0, simulations=200).interval("kappa_m", 0.99)
+    assert 2.2 < low < 3.4 < high  # the cycle counts the one distance twice, and would say 1.7
+
+
+@pytest.mark.parametrize("normalise", [None, "length", "vowels"])
+def test_f1_and_f2_alone_recover_the_kappas(frame, normalise):
+    lower = frame.drop(columns="F3")
+    lower[F[:2]] = np.random.default_rng(0).normal(lower[F[:2]], [3, 8]) * (1.2 if normalise else 1)
+    result = fit(lower, simulations=200, normalise=normalise)
+    for name, truth in ("kappa_s", 0.15), ("kappa_m", 1.5):
+        low, high = result.interval(name, 0.99)
+        assert low < truth < high
+    assert result.plausible and result.identified["kappa_s"] and "F3" not in str(result)
+    assert list(result.summary().index) == ["kappa_s", "kappa_m", "noise_F1", "noise_F2"]
+    assert list(result.factors) == F[:2] and len(result.network_error) == 2
+    assert np.allclose(result.factors, 1.2 if normalise else 1, rtol=0.05)
+    assert len(result.plot().axes) == 1
+    with pytest.raises(ValueError, match="F3 was not fitted"):
+        result.plot(("F2", "F3"))
+
+
+@pytest.mark.parametrize(("kept", "width"), [(0, 2), (20, 2), (30, 3)])
+def test_f3_is_compared_only_if_most_tokens_have_it(frame, kept, width):
+    (data,), notes = recordings(
+        frame.assign(F3=frame.F3.where(frame.token < kept)), Targets.default()
+    )
+    assert data.formants.shape == (50 if width == 2 else kept, 3, width)
+    assert any("only F1 and F2" in note for note in notes) == (kept == 20)
+
+
+def test_the_command_fits_a_table_without_f3(frame, tmp_path):
+    frame[["sequence", "token", "position", "phoneme", "F1", "F2"]].to_csv(tmp_path / "t.csv")
+    assert main(["fit", str(tmp_path / "t.csv"), "--noise", "0", "0", "--out", str(tmp_path)]) == 0
+    rows = pd.read_csv(tmp_path / "fit.csv")
+    assert np.allclose(rows["median"], [0.15, 1.5], rtol=0.3) and (tmp_path / "fit.png").exists()
 
 
 def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
@@ -148,6 +204,12 @@ def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
         (lambda t: t.assign(F2=np.nan), {}, "too few values"),
         (lambda t: t.assign(F1=t.F1 / 1000), {}, "in Hz"),
         (lambda t: t.assign(F3=t.F3 * 0.7), {}, "normalise='vowels'"),
+        (lambda t: t.assign(Locuteur=t.token % 2), {}, "2 speakers in the column 'Locuteur'"),
+        (lambda t: t.assign(speaker=t.token.map({0: "A"})), {}, "2 speakers"),
+        (lambda t: normalise_formants(t)[list(t)], {}, "as it was measured"),
+        (lambda t: pd.DataFrame(normalise_formants(t).to_dict()), {}, "as it was measured"),
+        (lambda t: t.assign(state="hyperactive"), {}, "only a lazy one"),
+        (lambda t: t.assign(rule=np.where(t.token < 9, "chain", "cycle")), {}, "under the rules"),
         (lambda t: t, {"normalise": "lobanov"}, "normalise must be"),
         (lambda t: t, {"noise": [1, 2]}, "noise must be"),
         (lambda t: t, {"model": "default"}, "model must be"),

@@ -5,18 +5,17 @@
 # %% auto #0
 __all__ = ['Inference', 'infer']
 
-# %% ../../nbs/fitting/11_inference.ipynb #85eab30d
+# %% ../../nbs/fitting/11_inference.ipynb #00e9df16
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .importance import draw_within
 from .likelihood import Likelihood, Misfit
-from .outliers import strays
+from .outliers import outliers
 from .pools import Pool, cloud
 from .prior import LIMITS, log_prior, noise_at, to_levels
 from .recordings import Recording
@@ -34,26 +33,25 @@ from ..planning.model import Model
 from ..sampling.draws import ConvergenceError
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/11_inference.ipynb #185bb63b
+# %% ../../nbs/fitting/11_inference.ipynb #b89b9e38
 _WALL = 20  # effective tokens
 
 
-def _draw(likelihood: Likelihood, noise: Array | None, rng: np.random.Generator) -> Array:
-    "Points from the posterior within the likelihood's box."
+def _draw(likelihood: Likelihood, d: int, noise: Array | None, rng: np.random.Generator) -> Array:
+    "Points (m, d) from the posterior within the likelihood's box."
 
     def density(points: Array) -> Array:
         values, sizes = likelihood(points[:, :2], noise_at(points, noise))
         return np.asarray(log_prior(points) + values + 100 * np.log(np.minimum(sizes / _WALL, 1)))
 
-    limits = np.hstack([likelihood.box, LIMITS[:, 2:]]) if noise is None else likelihood.box
-    return draw_within(limits.T, density, rng)
+    return draw_within(np.hstack([likelihood.box, LIMITS[:, 2:d]]).T, density, rng)
 
-# %% ../../nbs/fitting/11_inference.ipynb #8f5cb352
+# %% ../../nbs/fitting/11_inference.ipynb #c3ae405c
 _BATCH = 400  # the most spoken tokens in one simulation, since regression takes cubic time
 _MOST_FULL, _MOST_ROUGH = 3, 12
 _THIN = 150  # effective tokens that the tails need
 
-
+# %% ../../nbs/fitting/11_inference.ipynb #d81f9485
 class _Stock:
     "The simulations so far: a list for each node, with one of each sequence."
 
@@ -69,8 +67,7 @@ class _Stock:
         for _ in range(batches):
             self._repeats[node] += 1
             request = node, spoken // batches, self._repeats[node]
-            with suppress(ConvergenceError):  # the next round will ask again, with another seed
-                self.made.append(simulate_each(self.model, self.data, *request))
+            self.made.append(simulate_each(self.model, self.data, *request))
 
     def replenish(self, places: Array, sizes: Array) -> bool:
         "Simulate where `places` (m, 2) have too small effective `sizes` (m,), and say if we did."
@@ -94,18 +91,18 @@ class _Stock:
             for each, *simulations in zip(self.data, *near, strict=True)
         ]
 
-# %% ../../nbs/fitting/11_inference.ipynb #c5eb2bfe
+# %% ../../nbs/fitting/11_inference.ipynb #426beef0
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference:
-    "`points` (m, 2 or 5) from the posterior, with a pool for each recording around `centre`."
+    "`points` (m, d) from the posterior, with a pool for each recording around `centre`."
 
     points: Array
     centre: Array
     open_ends: Array  # (2, 2): whether the wall holds back the low and the high end of each κ
     pools: list[Pool]
-    strays: list[Array]  # which tokens of each recording were set aside
-    factors: Array  # (J, 3), from the model's Hz to the speaker's
-    gaps: Array  # (J, 3) Hz: each measured mean, less the expected one
+    outliers: list[Array]  # which tokens of each recording were set aside
+    factors: Array  # (J, f), from the model's Hz to the speaker's
+    gaps: Array  # (J, f) Hz: each measured mean, less the expected one
     misfit: Misfit
 
     @property
@@ -132,20 +129,22 @@ def _around(places: Array, margin: Array | float) -> Array:
     low, high = np.quantile(places, [0.01, 0.99], axis=0)
     return np.asarray(np.clip([low - margin, high + margin], *CORNERS))
 
-# %% ../../nbs/fitting/11_inference.ipynb #e442058e
+# %% ../../nbs/fitting/11_inference.ipynb #d31b993d
 def _scaled(
     data: Sequence[Recording], pools: list[Pool], scaling: Scaling, place: Array, noise: Array
 ) -> tuple[list[Pool], Array, Array]:
     "The pools of the measured segments in the speaker's Hz, the factors, and the gaps that remain."
     pairs, kappas = list(zip(data, pools, strict=True)), to_kappas(place)
-    clouds = [cloud(pool.formants[:, d.positions], pool.weights(*kappas)) for d, pool in pairs]
+    clouds = [
+        cloud(pool.formants[:, d.positions, : d.width], pool.weights(*kappas)) for d, pool in pairs
+    ]
     means, covariances = map(np.concatenate, zip(*clouds, strict=True))
     factors = scaling.factors(means, covariances, noise)
     parts = zip(pairs, scaling.split(factors), strict=True)
     heard = [pool.heard(each.positions, own) for (each, pool), own in parts]
     return heard, factors, scaling.means - factors * means
 
-
+# %% ../../nbs/fitting/11_inference.ipynb #e7c501a5
 def _round(
     data: Sequence[Recording],
     pools: list[Pool],
@@ -155,13 +154,13 @@ def _round(
     noise: Array | None,
     rng: np.random.Generator,
 ) -> tuple[Inference, Array, bool]:
-    "The posterior around `centre`, the pools' effective size at its points, and whether it is settled."
+    "The posterior around `centre`, the pools' effective size at its points, and whether it has converged."
     there = centre[:2], noise_at(centre[None], noise)[0]
     heard, factors, gaps = _scaled(data, pools, scaling, *there)
-    aside = [strays(each, pool, *there) for each, pool in zip(data, heard, strict=True)]
+    aside = [outliers(each, pool, *there) for each, pool in zip(data, heard, strict=True)]
     kept = [replace(d, formants=d.formants[~out]) for d, out in zip(data, aside, strict=True)]
     likelihood = Likelihood(kept, heard, scaling, *there, box)
-    points = _draw(likelihood, noise, rng)
+    points = _draw(likelihood, len(centre), noise, rng)
     places, noises = points[:, :2], noise_at(points, noise)
     sizes, needed = likelihood(places, noises)[1], _around(places, 0.1)
     still = (centre == np.clip(centre, *np.quantile(points, [0.2, 0.8], axis=0))).all()
@@ -172,7 +171,7 @@ def _round(
     )
     return found, sizes, bool(still and free)
 
-# %% ../../nbs/fitting/11_inference.ipynb #8093ffdc
+# %% ../../nbs/fitting/11_inference.ipynb #fb2ba622
 _MOST_ROUNDS, _PATIENCE = 24, 4  # rounds; those in which an implausible fit may simulate
 
 
@@ -185,24 +184,24 @@ def infer(
     rng: np.random.Generator,
     tick: Callable[[], object],
 ) -> Inference:
-    "The posterior, from simulations of `spoken` tokens; `noise` is (3,) Hz, or None to infer it."
+    "The posterior, from simulations of `spoken` tokens; `noise` is (f,) Hz, or None to infer it."
     guess, made = search(model, data, scaling, noise, tick)
     stock, box = _Stock(model, data, spoken, made), _around(guess.place[None], 0.5)
     centre = np.append(guess.place, to_levels(guess.noise) if noise is None else [])
     stock.replenish(guess.place[None], np.zeros(1))
     for turn in range(_MOST_ROUNDS):
-        found, sizes, settled = _round(data, stock.pools(box), scaling, centre, box, noise, rng)
+        found, sizes, converged = _round(data, stock.pools(box), scaling, centre, box, noise, rng)
         places = found.points[:, :2]
         centre = (centre + found.centre) / 2 if turn else found.centre
         box = _around(places, np.maximum(0.3, 2.5 * places.std(0)))
         centre[:2] = np.clip(centre[:2], *box)
         tick()
         added = (found.plausible or turn < _PATIENCE) and stock.replenish(places, sizes)
-        if settled and not added:
+        if converged and not added:
             return found
     if found.plausible:
         remedy = "give noise, or more tokens" if noise is None else "measure more tokens"
-        raise ConvergenceError(f"the fit did not settle; {remedy}")
+        raise ConvergenceError(f"the fit did not converge; {remedy}")
     raise ConvergenceError(
         f"no kappa_s and kappa_m describe these tokens (misfit {found.misfit.mean:.0f}, "
         f"against 1); {scaling.advice}"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARAMETERS', 'Fit', 'fit']
 
-# %% ../../nbs/fitting/12_kappas.ipynb #29475b47
+# %% ../../nbs/fitting/12_kappas.ipynb #13981221
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +19,7 @@ from .outliers import check_within_reach
 from .pools import Pool
 from .prior import LIMITS, noise_at, to_values
 from .recordings import Recording, recordings
+from .reuse import own_phonemes
 from .scaling import Scaling
 from .search import LOUDEST
 from .simulations import to_kappas
@@ -63,7 +64,7 @@ def _doubts(found: Inference) -> dict[str, str]:
         doubts[name] = why
     return doubts
 
-# %% ../../nbs/fitting/12_kappas.ipynb #cd517c4a
+# %% ../../nbs/fitting/12_kappas.ipynb #808f62ab
 def _complaint(data: Sequence[Recording], scaling: Scaling, found: Inference) -> str:
     "What is wrong with a fit that is not plausible, and what to try."
     names = [f"/{d.phonemes[i]}/ in /{''.join(d.phonemes)}/" for d in data for i in d.positions]
@@ -89,18 +90,18 @@ def _far_factors(scaling: Scaling, factors: Array) -> list[str]:
     "A sentence for each phoneme that a tract and an accent can hardly have moved so far."
     usual = np.clip(np.median(factors), 0.9, 1.35)  # from a long tract to a child's
     return [
-        f"/{phoneme}/ has {', '.join(f'{f:.2f}' for f in own)} times the model's F1 to F3, which is "
+        f"/{phoneme}/ has {', '.join(f'{f:.2f}' for f in own)} times the model's formants, which is "
         "far for an accent; check its label."
         for phoneme, own in dict(zip(scaling.phonemes, factors, strict=True)).items()
         if np.abs(np.log(own / usual)).max() > np.log(1.35)
     ]
 
-# %% ../../nbs/fitting/12_kappas.ipynb #71400512
+# %% ../../nbs/fitting/12_kappas.ipynb #8cc60e51
 def _verdicts(data: Sequence[Recording], scaling: Scaling, found: Inference) -> list[str]:
     "A sentence for everything that should make a reader wary."
     doubts = _doubts(found).items()
     notes = [f"These data cannot identify {name}: {why}." for name, why in doubts if why]
-    for each, aside in zip(data, found.strays, strict=True):
+    for each, aside in zip(data, found.outliers, strict=True):
         if aside.any():
             notes.append(
                 f"Set aside {aside.sum():,} of {len(aside):,} tokens of /{''.join(each.phonemes)}/ "
@@ -113,12 +114,12 @@ def _verdicts(data: Sequence[Recording], scaling: Scaling, found: Inference) -> 
         notes.append(_complaint(data, scaling, found))
     return notes
 
-# %% ../../nbs/fitting/12_kappas.ipynb #114082d7
+# %% ../../nbs/fitting/12_kappas.ipynb #738f6668
 _MOST_PANELS, _MOST_DOTS = 12, 600
 
 
-def _replicas(pool: Pool, points: Array, noise: Array | None) -> Array:
-    "The formants (n, j, 3) of new tokens, a few from each of 20 of `points`."
+def _replicates(pool: Pool, points: Array, noise: Array | None) -> Array:
+    "The formants (n, j, f) of new tokens, a few from each of 20 of `points`."
     rng, new = np.random.default_rng(0), []
     chosen = rng.choice(points, 20)
     for kappas, spread in zip(to_kappas(chosen[:, :2]), noise_at(chosen, noise), strict=True):
@@ -137,30 +138,36 @@ def _panel(
         colour = colours(targets.phonemes)[data.phonemes[position]]
         ax.plot(*new[:, segment, columns].T, "o", ms=4, color=colour, alpha=0.15, mew=0)
         ax.plot(*measured[~aside][:_MOST_DOTS, columns].T, "ko", ms=2, mew=0, zorder=3)
-    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # strays are held at the edge
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # outliers are held at the edge
     low, high = np.sort([ax.get_xlim(), ax.get_ylim()]).T
-    stray = data.formants[aside][:_MOST_DOTS].reshape(-1, 3)[:, columns]
+    far = data.formants[aside][:_MOST_DOTS].reshape(-1, data.width)[:, columns]
     ax.plot(
-        *np.clip(stray, low, high).T, "kx", ms=4, mew=0.7, zorder=3, clip_on=False, in_layout=False
+        *np.clip(far, low, high).T, "kx", ms=4, mew=0.7, zorder=3, clip_on=False, in_layout=False
     )
     ax.set_title(literal(repr(data)))
     clear_labels(ax, new[..., columns].reshape(-1, 2))
 
-
+# %% ../../nbs/fitting/12_kappas.ipynb #f3633f80
 def _figure(result: "Fit", plane: Sequence[str]) -> "Figure":
     import matplotlib.pyplot as plt
 
     shown, found = result._data[:_MOST_PANELS], result._found
+    if max(plane_columns(plane)) >= shown[0].width:
+        raise ValueError(f"plane must be of F1 and F2, since F3 was not fitted; got {plane!r}")
     rows, columns = math.ceil(len(shown) / 3), min(len(shown), 3)
     figure = plt.figure(figsize=(2 + 2.8 * columns, 0.6 + 3 * rows), layout="constrained")
-    each = zip(shown, found.strays, found.pools, result._scaling.split(found.factors), strict=False)
+    each = zip(
+        shown, found.outliers, found.pools, result._scaling.split(found.factors), strict=False
+    )
     for number, (data, aside, pool, factors) in enumerate(each, 1):
-        new = _replicas(pool.heard(data.positions, factors), found.points, result._noise) / factors
+        new = (
+            _replicates(pool.heard(data.positions, factors), found.points, result._noise) / factors
+        )
         scaled = replace(data, formants=data.formants / factors)
         _panel(figure.add_subplot(rows, columns, number), scaled, aside, pool.targets, new, plane)
     kappa_s, kappa_m = to_kappas(found.centre[:2])
     figure.suptitle(
-        f"Measured (black{', × if set aside' * any(map(np.any, found.strays))}) and predicted (colour)\n"
+        f"Measured (black{', × if set aside' * any(map(np.any, found.outliers))}) and predicted (colour)\n"
         f"κS = {kappa_s:.2g}, κM = {kappa_m:.2g}, misfit {result.misfit:.1f}"
         + ", not plausible"
         * (not result.plausible),
@@ -168,7 +175,61 @@ def _figure(result: "Fit", plane: Sequence[str]) -> "Figure":
     )
     return figure
 
-# %% ../../nbs/fitting/12_kappas.ipynb #8877b2dd
+# %% ../../nbs/fitting/12_kappas.ipynb #10bf58d0
+def _factor_table(scaling: Scaling, factors: Array) -> "pd.DataFrame":
+    import pandas as pd
+
+    rows = pd.Index(scaling.phonemes, name="phoneme")
+    return pd.DataFrame(factors, rows, list(FORMANTS[: factors.shape[1]]))[~rows.duplicated()]
+
+
+def _network_error(found: Inference) -> Array:
+    kappas = to_kappas(found.centre[:2])
+    squares = [
+        pool.weights(*kappas) @ np.mean((pool.formants - pool.predicted) ** 2, axis=1)
+        for pool in found.pools
+    ]
+    return np.asarray(np.sqrt(np.mean(squares, axis=0))[: found.factors.shape[1]])
+
+
+def _interval(found: Inference, name: str, level: float) -> tuple[float, float]:
+    names = PARAMETERS[: found.points.shape[1]]
+    if name not in names:
+        raise ValueError(f"name must be one of {names}; got {name!r}")
+    ends = _intervals(found, as_number("level", level, 0, 1, above=True))
+    low, high = to_values(ends)[:, names.index(name)]
+    return float(low), float(high)
+
+# %% ../../nbs/fitting/12_kappas.ipynb #ea7e4479
+def _draws(found: Inference) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(dict(zip(PARAMETERS, to_values(found.points).T, strict=False)))
+
+
+def _summary(result: "Fit", level: float) -> "pd.DataFrame":
+    table = result.draws.median().to_frame("median").rename_axis("parameter")
+    table[["low", "high"]] = np.array([result.interval(name, level) for name in table.index])
+    return table.assign(identified=list(result.identified.values()), plausible=result.plausible)
+
+
+def _report(result: "Fit") -> str:
+    tokens = sum(len(each.formants) for each in result._data)
+    names = " ".join(f"/{''.join(each.phonemes)}/" for each in result._data)
+    table = result.summary().drop(columns="plausible")
+    floor = ", ".join(f"{error:.1f}" for error in result.network_error)
+    ends = result.factors.agg(["min", "max"]).map("{:.2f}".format)
+    factors = ", ".join("-".join(ends[name].unique()) for name in ends)
+    lines = [
+        f"Fit to {tokens:,} token{'s' * (tokens > 1)} of {names}, with 90% intervals; misfit {result.misfit:.2f}",
+        table.to_string(float_format="{:.3g}".format, index_names=False),
+        f"Noise (Hz) is on top of the network's own error of {floor} Hz.",
+    ]
+    if result._scaling.free.size:
+        lines.append(f"{', '.join(ends.columns)} are {factors} times the model's.")
+    return "\n".join([*lines, *result.notes])
+
+# %% ../../nbs/fitting/12_kappas.ipynb #cd3d4afd
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
@@ -197,69 +258,60 @@ class Fit:
     @property
     def draws(self) -> "pd.DataFrame":
         "Draws from the posterior, a column for each parameter."
-        import pandas as pd
-
-        return pd.DataFrame(dict(zip(PARAMETERS, to_values(self._found.points).T, strict=False)))
+        return _draws(self._found)
 
     @property
     def factors(self) -> "pd.DataFrame":
-        "What takes each phoneme's F1 to F3 from the model's Hz to the speaker's; 1 unless fitted."
-        import pandas as pd
-
-        rows = pd.Index(self._scaling.phonemes, name="phoneme")
-        return pd.DataFrame(self._found.factors, rows, list(FORMANTS))[~rows.duplicated()]
+        "What takes each phoneme's formants from the model's Hz to the speaker's; 1 unless fitted."
+        return _factor_table(self._scaling, self._found.factors)
 
     @property
     def network_error(self) -> Array:
-        "(3,): the RMS error in Hz of the internal model, to which the noise is added."
-        kappas = to_kappas(self._found.centre[:2])
-        squares = [
-            pool.weights(*kappas) @ np.mean((pool.formants - pool.predicted) ** 2, axis=1)
-            for pool in self._found.pools
-        ]
-        return np.asarray(np.sqrt(np.mean(squares, axis=0)))
+        "The internal model's RMS error in Hz for each formant, to which the noise is added."
+        return _network_error(self._found)
 
     def interval(self, name: str, level: float = 0.9) -> tuple[float, float]:
         "The credible interval of the parameter `name`."
-        names = PARAMETERS[: self._found.points.shape[1]]
-        if name not in names:
-            raise ValueError(f"name must be one of {names}; got {name!r}")
-        column, level = names.index(name), as_number("level", level, 0, 1, above=True)
-        low, high = to_values(_intervals(self._found, level))[:, column]
-        return float(low), float(high)
+        return _interval(self._found, name, level)
 
     def summary(self, level: float = 0.9) -> "pd.DataFrame":
-        "A row for each parameter: its median, its interval, and whether it is identified."
-        table = self.draws.median().to_frame("median").rename_axis("parameter")
-        table[["low", "high"]] = np.array([self.interval(name, level) for name in table.index])
-        return table.assign(identified=list(self.identified.values()))
+        "A row for each parameter: its median and interval, and whether to believe them."
+        return _summary(self, level)
 
     def plot(self, plane: Sequence[str] = ("F2", "F1")) -> "Figure":
         "The predictive check, with a vowel chart for each of the first 12 sequences."
         return _figure(self, plane)
 
     def __repr__(self) -> str:
-        tokens = sum(len(each.formants) for each in self._data)
-        names = " ".join(f"/{''.join(each.phonemes)}/" for each in self._data)
-        table = self.summary().to_string(float_format="{:.3g}".format, index_names=False)
-        floor = ", ".join(f"{error:.1f}" for error in self.network_error)
-        head = f"Fit to {tokens:,} token{'s' * (tokens > 1)} of {names}, with 90% intervals; misfit {self.misfit:.2f}"
-        noise = f"Noise (Hz) is on top of the network's own error of {floor} Hz."
-        ends = self.factors.agg(["min", "max"]).map("{:.2f}".format)
-        factors = ", ".join("-".join(ends[name].unique()) for name in FORMANTS)
-        scaled = [f"F1 to F3 are {factors} times the model's."] * bool(self._scaling.free.size)
-        return "\n".join([head, table, noise, *scaled, *self.notes])
+        return _report(self)
 
-# %% ../../nbs/fitting/12_kappas.ipynb #3c6e64bd
-def _as_noise(noise: ArrayLike | None) -> Array | None:
+# %% ../../nbs/fitting/12_kappas.ipynb #b36f44f2
+def _as_noise(noise: ArrayLike | None, width: int) -> Array | None:
     if noise is None:
         return None
     given = as_array("noise", noise)
-    if given.shape not in ((), (3,)) or (given < 0).any() or (given > LOUDEST).any():
-        raise ValueError(f"noise must be one SD or three, from 0 to {LOUDEST:g} Hz; got {noise!r}")
-    return np.full(3, given)
+    if (
+        given.shape not in ((), (1,), (width,), (len(FORMANTS),))
+        or (given < 0).any()
+        or (given > LOUDEST).any()
+    ):
+        raise ValueError(
+            f"noise must be one SD, or one for each formant, from 0 to {LOUDEST:g} Hz; got {noise!r}"
+        )
+    return np.resize(given, width)
 
 
+def _about_targets(data: Sequence[Recording], targets: Targets) -> list[str]:
+    "A reminder, if measured phonemes have targets that are not the default ones."
+    heard = {each.phonemes[position] for each in data for position in each.positions}
+    own = " ".join(phoneme for phoneme in own_phonemes(targets) if phoneme in heard)
+    note = (
+        f"Both kappas are relative to this model's own targets for /{own}/, which must not have "
+        "been estimated from these tokens; compare only fits that share the model."
+    )
+    return [note] if own else []
+
+# %% ../../nbs/fitting/12_kappas.ipynb #71d95e5f
 def fit(
     frame: "pd.DataFrame",
     model: Model | None = None,
@@ -270,29 +322,30 @@ def fit(
 ) -> Fit:
     """Infer one speaker's κS and κM from the formants of tokens of sequences.
 
-    `frame` has a row per segment, with `sequence`, `token`, `position` and F1 to F3 in Hz. For a
-    real speaker pass `normalise='vowels'`, which fits each phoneme's position too, or `'length'`,
-    which fits one factor for each formant; with None the table must be in the vowel space of
-    `model` (the default one if None). `noise` is the SD of measurement in Hz, one number or three,
-    and is inferred if None.
+    `frame` has a row per segment, with `sequence`, `token`, `position`, F1, F2 and perhaps F3, in
+    the Hz that were measured. For a real speaker pass `normalise='vowels'`, which fits each
+    phoneme's position too, or `'length'`, which fits one factor for each formant; with None the
+    table must be in the vowel space of `model` (the default one if None). `noise` is the SD of
+    measurement in Hz, one number or one for each formant, and is inferred if None.
 
     `simulations` is the number of tokens that the tongue speaks in each simulation, out of ten
     times as many that are planned; raise it to get the narrowest intervals from more than a few
     hundred tokens of a sequence. `seed` affects only the draws of the parameters, so change
     `simulations` to see the simulations' own error.
 
-    Raises `ConvergenceError` rather than return a posterior that has not settled.
+    Raises `ValueError` for several speakers, a normalised table, or the tokens that gave the
+    model its targets, and `ConvergenceError` if a simulation or the posterior does not converge.
     """
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
 
-    model, given, rng = as_model(model), _as_noise(noise), generator(seed)
+    model, rng = as_model(model), generator(seed)
     spoken = as_count("simulations", simulations, 200, 10_000)
     data, notes = recordings(frame, model.targets)
-    scaling = Scaling(data, normalise)
+    given, scaling = _as_noise(noise, data[0].width), Scaling(data, normalise)
     if normalise is None:
         check_within_reach(model, data)
     with tqdm(desc="Fitting", unit=" rounds", delay=10, leave=False) as bar, threadpool_limits(1):
         found = infer(model, data, scaling, given, spoken, rng, bar.update)
-    notes += _verdicts(data, scaling, found)
+    notes += _about_targets(data, model.targets) + _verdicts(data, scaling, found)
     return Fit(found.misfit.mean, tuple(notes), data, scaling, given, found)

@@ -5,34 +5,40 @@
 # %% auto #0
 __all__ = ['Misfit', 'Likelihood']
 
-# %% ../../nbs/fitting/10_likelihood.ipynb #d23e51be
+# %% ../../nbs/fitting/10_likelihood.ipynb #461144f5
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .characteristic_function import Waves
+from .characteristic_function import CharacteristicFunction
 from .pools import Pool, cloud
 from .recordings import Recording
 from .scaling import Scaling
 from .simulations import to_kappas
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/10_likelihood.ipynb #bf44bcb0
+# %% ../../nbs/fitting/10_likelihood.ipynb #9aa5e3dc
 _GRID = 25  # places along each side of the table
 _BLOCK = 50_000  # expectations that are held at once
 
 
 def _covariance(
-    data: Recording, pool: Pool, waves: Waves, simulated: Array, weights: Array, noise: Array
+    data: Recording,
+    pool: Pool,
+    cf: CharacteristicFunction,
+    simulated: Array,
+    weights: Array,
+    noise: Array,
 ) -> Array:
-    "V (9j, 9j), given the waves (n, 9j) of the `simulated` tokens."
-    formants, damped = pool.formants, np.exp(noise**2 @ waves.damping)
+    "V (sj, sj), given the terms (n, sj) of the `simulated` tokens."
+    formants, damped = pool.formants, np.exp(noise**2 @ cf.damping)
     clean = damped * simulated
     sources = [
-        (waves(np.random.default_rng(0).normal(formants, noise)), len(data.formants)),
+        (cf(np.random.default_rng(0).normal(formants, noise)), len(data.formants)),
         (clean, float(pool.size(weights))),
-        (clean - damped * waves(formants - pool.leftovers), pool.spoken(weights)),
+        (clean - damped * cf(formants - pool.residuals), pool.spoken(weights)),
     ]
     parts = [np.cov(values.T, ddof=0, aweights=weights) / count for values, count in sources]
     return np.asarray(np.sum(parts, axis=0))
@@ -44,37 +50,41 @@ def _tabulate(pool: Pool, phasors: Array, sides: Array) -> tuple[Array, Array, A
     flat, parts = pool.formants.reshape(len(phasors), -1), np.ascontiguousarray(phasors).view(float)
     rows = (pool.weights(each, kappa_m) for each in kappa_s)
     found = [(pool.size(weights), weights @ flat, weights @ parts) for weights in rows]
-    sizes, means, waves = map(np.array, zip(*found, strict=True))
-    return np.log(sizes), means.reshape(*sizes.shape, -1, 3), waves.view(complex)
+    sizes, means, averages = map(np.array, zip(*found, strict=True))
+    return (
+        np.log(sizes),
+        means.reshape(*sizes.shape, *pool.formants.shape[1:]),
+        averages.view(complex),
+    )
 
-# %% ../../nbs/fitting/10_likelihood.ipynb #090e9a81
+# %% ../../nbs/fitting/10_likelihood.ipynb #863af6ae
 class _Comparison:
     "One recording against the pool of its segments, for the places in `box` (2, 2) around a centre."
 
     def __init__(self, data: Recording, pool: Pool, place: Array, noise: Array, box: Array) -> None:
         weights = pool.weights(*to_kappas(place))
         means, covariances = cloud(pool.formants, weights)
-        self.waves = waves = Waves(means, covariances + np.diag(noise**2))
-        phasors, sides = waves.phasors(pool.formants), np.linspace(box[0], box[1], _GRID)
-        self.measured, self.central = waves(data.formants).mean(0), weights @ phasors
+        self.cf = cf = CharacteristicFunction(means, covariances + np.diag(noise**2))
+        phasors, sides = cf.phasors(pool.formants), np.linspace(box[0], box[1], _GRID)
+        self.measured, self.central = cf(data.formants).mean(0), weights @ phasors
         self.log_sizes, self.means, self.phasors = _tabulate(pool, phasors, sides)
-        covariance = _covariance(data, pool, waves, phasors.real, weights, noise)
+        covariance = _covariance(data, pool, cf, phasors.real, weights, noise)
         # A pool that has thinned to a few tokens gives a singular covariance.
         covariance += 1e-9 * np.eye(len(covariance))
         self.whitener = np.linalg.inv(np.linalg.cholesky(covariance))
 
-# %% ../../nbs/fitting/10_likelihood.ipynb #a0259e01
-def _table(parts: Sequence[_Comparison], waves: Waves, scaling: Scaling) -> Array:
-    "(g, g, 1 + p): the log effective size of the thinnest pool, and the waves' expectation."
+# %% ../../nbs/fitting/10_likelihood.ipynb #02e262fe
+def _table(parts: Sequence[_Comparison], cf: CharacteristicFunction, scaling: Scaling) -> Array:
+    "(g, g, 1 + p): the log effective size of the thinnest pool, and the statistics' expectation."
     means = np.concatenate([part.means for part in parts], axis=2)
-    undone = scaling.shared(np.log(means / waves.means), waves.means, waves.covariances)
-    phasors = waves.moved(np.dstack([part.phasors for part in parts]), means * np.expm1(-undone))
+    undone = scaling.shared(np.log(means / cf.means), cf.means, cf.covariances)
+    phasors = cf.moved(np.dstack([part.phasors for part in parts]), means * np.expm1(-undone))
     return np.dstack([np.min([part.log_sizes for part in parts], axis=0), phasors.real])
 
 
-def _slopes(waves: Waves, phasors: Array, groups: Array) -> Array:
-    "(p, 3n): how the waves, of mean `phasors` (p,), change with the log factors of `groups` (J, n)."
-    each = waves.slopes(phasors) * waves.means[:, None]
+def _slopes(cf: CharacteristicFunction, phasors: Array, groups: Array) -> Array:
+    "(p, fn): how the statistics, of mean `phasors` (p,), change with the log factors of `groups` (J, n)."
+    each = cf.slopes(phasors) * cf.means[:, None]
     return np.asarray(np.einsum("jwa,jn->jwna", each, groups).reshape(len(phasors), -1))
 
 # %% ../../nbs/fitting/10_likelihood.ipynb #82361fb5
@@ -103,12 +113,44 @@ class Misfit:
 
         return bool(self.directions and self.displacement > 1.25 * chdtri(self.directions, 1e-4))
 
-# %% ../../nbs/fitting/10_likelihood.ipynb #afc8d5e4
-class Likelihood:
-    """The likelihood of `data`, from a scaled pool for each recording, around `place` and `noise`.
+# %% ../../nbs/fitting/10_likelihood.ipynb #98589f41
+def _axes(whitener: Any, free: Array, slopes: Array, fixed: Array) -> list[Array]:
+    "Orthogonal axes for r, each times V^(-1/2): of the `free` factors, Q, and the `fixed` ones."
+    axes = np.linalg.qr(whitener @ np.hstack([free, slopes, fixed]))[0]
+    return np.hsplit(whitener.T @ axes, np.cumsum([free.shape[1], slopes.shape[1]]))
 
-    It holds for places between the two corners in `box` (2, 2), and for any noise.
-    """
+
+class _Expectation:
+    "The `measured` statistics of all the `parts`, and their expectation for the places in `box`."
+
+    def __init__(self, parts: Sequence[_Comparison], scaling: Scaling, box: Array) -> None:
+        from scipy.interpolate import RegularGridInterpolator
+
+        clouds = zip(*((part.cf.means, part.cf.covariances) for part in parts), strict=True)
+        self.cf = cf = CharacteristicFunction(*map(np.concatenate, clouds))
+        sides, table = tuple(np.linspace(box[0], box[1], _GRID).T), _table(parts, cf, scaling)
+        self._table = RegularGridInterpolator(sides, table, bounds_error=False, fill_value=None)
+        self.measured = np.concatenate([part.measured for part in parts])
+        self._central, self._damping = np.concatenate([part.central for part in parts]), cf.damping
+
+    def __call__(self, places: Array, variances: Array) -> tuple[Array, Array]:
+        "μ (m, p), and the effective size (m,) of the thinnest pool."
+        table = self._table(places)
+        return table[:, 1:] * np.exp(variances @ self._damping), np.exp(table[:, 0])
+
+    def slopes(self, place: Array, noise: Array, scaling: Scaling) -> tuple[Array, Array, Array]:
+        "The directions (p, ...) in which μ moves with free factors, parameters and fixed factors."
+        centre, steps = np.append(place, noise**2), np.diag([0.05, 0.05, *[0.1] * len(noise)])
+        ahead, behind = (self(x[:, :2], x[:, 2:])[0] for x in (centre + steps, centre - steps))
+        phasors = np.exp(noise**2 @ self._damping) * self._central
+        free, fixed = (
+            _slopes(self.cf, phasors, groups) for groups in (scaling.free, scaling.fixed)
+        )
+        return free, (ahead - behind).T, fixed
+
+# %% ../../nbs/fitting/10_likelihood.ipynb #d22aa23e
+class Likelihood:
+    "Of `data` in `box` (2, 2), from a scaled pool for each recording, around `place` and `noise`."
 
     def __init__(
         self,
@@ -119,51 +161,29 @@ class Likelihood:
         noise: Array,
         box: Array,
     ) -> None:
-        from scipy.interpolate import RegularGridInterpolator
         from scipy.sparse import block_diag
 
         parts = [_Comparison(*pair, place, noise, box) for pair in zip(data, pools, strict=True)]
-        clouds = zip(*((part.waves.means, part.waves.covariances) for part in parts), strict=True)
-        waves = Waves(*map(np.concatenate, clouds))
-        sides, table = tuple(np.linspace(box[0], box[1], _GRID).T), _table(parts, waves, scaling)
-        self._table = RegularGridInterpolator(sides, table, bounds_error=False, fill_value=None)
-        self._measured = np.concatenate([part.measured for part in parts])
-        self._damping = waves.damping
+        self.box, self._expected = box, _Expectation(parts, scaling, box)
+        self._spread = _spread(self._expected(place[None], noise[None] ** 2)[0])
         self._whitener = block_diag([part.whitener for part in parts], "csr")
-        self.box = box
-
-        centre, steps = np.append(place, noise**2), np.diag([0.05, 0.05, 0.1, 0.1, 0.1])
-        here, ahead, behind = (
-            self._expected(points[:, :2], points[:, 2:])[0]
-            for points in (centre[None], centre + steps, centre - steps)
-        )
-        self._spread = _spread(here)
-        damped = np.exp(noise**2 @ self._damping)
-        phasors = damped * np.concatenate([part.central for part in parts])
-        free, fixed = (_slopes(waves, phasors, groups) for groups in (scaling.free, scaling.fixed))
-        axes = np.linalg.qr(self._whitener @ np.hstack([free, (ahead - behind).T, fixed]))[0]
-        ends = free.shape[1] + np.array([0, len(steps)])
-        self._factors, self._projection, self._shifts = np.hsplit(self._whitener.T @ axes, ends)
-
-    def _expected(self, places: Array, variances: Array) -> tuple[Array, Array]:
-        "μ (m, p), and the effective size (m,) of the thinnest pool."
-        table = self._table(places)
-        return table[:, 1:] * np.exp(variances @ self._damping), np.exp(table[:, 0])
+        slopes = self._expected.slopes(place, noise, scaling)
+        self._factors, self._projection, self._shifts = _axes(self._whitener, *slopes)
 
     def _evaluate(self, places: Array, noise: Array) -> tuple[Array, Array]:
         expected, sizes = self._expected(places, noise**2)
-        misses = (self._measured - expected) * self._spread / _spread(expected)
+        misses = (self._expected.measured - expected) * self._spread / _spread(expected)
         return -np.sum((misses @ self._projection) ** 2, axis=1) / 2, sizes
 
     def __call__(self, places: Array, noise: Array) -> Array:
-        "(2, m): log L at `places` (m, 2) and `noise` (m, 3) Hz, and the pools' effective size."
-        step = 1 + _BLOCK // len(self._measured)
+        "(2, m): log L at `places` (m, 2) and `noise` (m, f) Hz, and the pools' effective size."
+        step = 1 + _BLOCK // len(self._expected.measured)
         blocks = (slice(start, start + step) for start in range(0, len(places), step))
         return np.hstack([self._evaluate(places[rows], noise[rows]) for rows in blocks])
 
     def misfit(self, places: Array, noise: Array) -> Misfit:
-        "The median misfit over `places` (m, 2) and `noise` (m, 3)."
-        misses = self._measured - self._expected(places, noise**2)[0]
+        "The median misfit over `places` (m, 2) and `noise` (m, f)."
+        misses = self._expected.measured - self._expected(places, noise**2)[0]
         whole, scaled, shifted = (
             np.sum((misses @ axes) ** 2, axis=1)
             for axes in (self._whitener.T, self._factors, self._shifts)

@@ -16,7 +16,7 @@ from .simulations import Simulation, to_kappas
 from ..planning.targets import Targets
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/03_pools.ipynb #29f51d6b
+# %% ../../nbs/fitting/03_pools.ipynb #e3eebb4f
 class Pool:
     "The n tokens of several `simulations` of `phonemes`, which can be weighted for any place."
 
@@ -24,20 +24,20 @@ class Pool:
         self, targets: Targets, phonemes: Sequence[str], simulations: Sequence[Simulation]
     ) -> None:
         self.targets, self.phonemes, self.simulations = targets, phonemes, simulations
-        self.predicted, self.formants, self.leftovers, self.perimeters = (
+        self.predicted, self.formants, self.residuals, self.perimeters = (
             np.concatenate([getattr(each, name) for each in simulations])
-            for name in ("predicted", "formants", "leftovers", "perimeters")
+            for name in ("predicted", "formants", "residuals", "perimeters")
         )
         self._source = np.repeat(
             np.arange(len(simulations)), [len(s.formants) for s in simulations]
         )
         sizes = np.array([each.ess for each in simulations])
-        self._worth = (sizes / np.bincount(self._source))[self._source]
+        self._ess_per_token = (sizes / np.bincount(self._source))[self._source]
         log_q = np.array([self._log_q(*to_kappas(each.place)) for each in simulations])
         log_z = np.array([each.log_evidence for each in simulations])
         for _ in range(10):
             mixture = np.logaddexp.reduce(log_q + (np.log(sizes) - log_z)[:, None])
-            self._log_base = np.log(self._worth) - mixture
+            self._log_base = np.log(self._ess_per_token) - mixture
             log_z = np.logaddexp.reduce(log_q + self._log_base, axis=1)
 
     def _log_q(self, kappa_s: float, kappa_m: Array) -> Array:
@@ -51,24 +51,24 @@ class Pool:
         return np.asarray(weights / weights.sum(-1, keepdims=True))
 
     def heard(self, positions: Sequence[int], factors: Array) -> Self:
-        "A pool with the `formants` and `leftovers` of j `positions` alone, times `factors` (j, 3)."
-        pool = copy(self)
-        pool.formants = self.formants[:, positions] * factors
-        pool.leftovers = self.leftovers[:, positions] * factors
+        "A pool with the `formants` and `residuals` of j `positions` alone, times `factors` (j, f)."
+        pool, width = copy(self), factors.shape[1]
+        pool.formants = self.formants[:, positions, :width] * factors
+        pool.residuals = self.residuals[:, positions, :width] * factors
         return pool
 
     def size(self, weights: Array) -> Array:
         "The effective number (...) of tokens under `weights` (..., n)."
-        return np.asarray(1 / (weights**2 @ (1 / self._worth)))
+        return np.asarray(1 / (weights**2 @ (1 / self._ess_per_token)))
 
     def spoken(self, weights: Array) -> float:
         "The effective number of spoken tokens under `weights` (n,)."
         shares = np.bincount(self._source, weights)
         return float(1 / (shares**2 @ [1 / each.spoken for each in self.simulations]))
 
-# %% ../../nbs/fitting/03_pools.ipynb #3e272a9d
+# %% ../../nbs/fitting/03_pools.ipynb #23f12fa0
 def cloud(formants: Array, weights: Array | None = None) -> tuple[Array, Array]:
-    "The means (k, 3) in Hz and covariances (k, 3, 3) in Hz² of `formants` (n, k, 3)."
+    "The means (k, f) in Hz and covariances (k, f, f) in Hz² of `formants` (n, k, f)."
     mean = np.average(formants, 0, weights)
     offsets = formants - mean
     return mean, np.average(offsets[..., :, None] * offsets[..., None, :], 0, weights)

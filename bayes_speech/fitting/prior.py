@@ -12,31 +12,32 @@ from .search import LOUDEST
 from .simulations import CORNERS, to_kappas
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/06_prior.ipynb #61b52534
+# %% ../../nbs/fitting/06_prior.ipynb #cc5489ac
 _QUIET = np.array([0.1, 0.25, 0.25])  # σ₀, Hz
 
 
 def to_levels(noise: Array) -> Array:
-    "The levels (..., 3) of `noise` (..., 3) in Hz."
-    return np.asarray(np.arcsinh(noise / _QUIET))
+    "The levels (..., f) of `noise` (..., f) in Hz."
+    return np.asarray(np.arcsinh(noise / _QUIET[: noise.shape[-1]]))
 
 
 def to_values(points: Array) -> Array:
-    "κS, κM and any noises in Hz (..., 2 or 5) at `points` (..., 2 or 5)."
+    "κS, κM and any noises in Hz (..., d) at `points` (..., d)."
     noises = _QUIET[: points.shape[-1] - 2] * np.sinh(np.maximum(points[..., 2:], 0))
     return np.concatenate([to_kappas(points[..., :2]), noises], axis=-1)
 
 
 def noise_at(points: Array, given: Array | None) -> Array:
-    "The noise (m, 3) in Hz at `points` (m, 2 or 5)."
+    "The noise (m, f) in Hz at `points` (m, d)."
     return to_values(points)[:, 2:] if given is None else np.tile(given, (len(points), 1))
 
 
-LIMITS = np.hstack([CORNERS, [np.full(3, -2), to_levels(np.full(3, LOUDEST))]])
+LIMITS = np.hstack([CORNERS, [np.full_like(_QUIET, -2), to_levels(np.full_like(_QUIET, LOUDEST))]])
 
-# %% ../../nbs/fitting/06_prior.ipynb #6135e492
+# %% ../../nbs/fitting/06_prior.ipynb #5af6af31
 def log_prior(points: Array) -> Array:
-    "The log density (m,), up to a constant, of `points` (m, 2 or 5) that are within `LIMITS`."
+    "The log density (m,), up to a constant, of `points` (m, d) that are within `LIMITS`."
     levels = points[:, 2:]
-    squares = np.sum((levels - levels.sum(1, keepdims=True) / 3) ** 2, axis=1)
-    return np.asarray(-2 * np.log1p(squares / (2 * 0.6**2)))
+    f = levels.shape[1]
+    squares = np.sum((levels - levels.sum(1, keepdims=True) / max(f, 1)) ** 2, axis=1)
+    return np.asarray(-(f + 1) / 2 * np.log1p(squares / (2 * 0.6**2)))

@@ -5,13 +5,17 @@
 # %% auto #0
 __all__ = ['MAX_SEQUENCES', 'MAX_LENGTH', 'Recording', 'recordings']
 
-# %% ../../nbs/fitting/01_recordings.ipynb #1879a7c8
-from dataclasses import dataclass
+# %% ../../nbs/fitting/01_recordings.ipynb #50d0c721
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .reuse import check_not_reused
 from ..planning.estimation import measured_formants, speaker_columns
+from ..planning.fingerprints import NORMALISED
+from ..planning.sequence import RULES, STATES
 from ..planning.targets import Targets
 from ..plant.calibration import FORMANTS
 from ..support.checks import Array, as_count
@@ -19,23 +23,30 @@ from ..support.checks import Array, as_count
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/fitting/01_recordings.ipynb #1d488bb1
+# %% ../../nbs/fitting/01_recordings.ipynb #9651cb63
 MAX_SEQUENCES, MAX_LENGTH = 100, 12
 _KEYS = ["sequence", "token", "position"]
+_FEWEST = len(["F1", "F2"])
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    "`formants` (t, j, 3) in Hz of t tokens of `phonemes`, at j of their `positions`."
+    "The first f `formants` (t, j, f) in Hz of t tokens of `phonemes`, at j of their `positions`."
 
     phonemes: tuple[str, ...]
     positions: list[int]
     formants: Array
+    rule: str = "cycle"
+
+    @property
+    def width(self) -> int:
+        "f, the number of formants."
+        return int(self.formants.shape[-1])
 
     def __repr__(self) -> str:
         return f"/{''.join(self.phonemes)}/, {len(self.formants):,} token{'s' * (len(self.formants) > 1)}"
 
-# %% ../../nbs/fitting/01_recordings.ipynb #09066d1c
+# %% ../../nbs/fitting/01_recordings.ipynb #02625b76
 def _positions(rows: "pd.DataFrame", phonemes: tuple[str, ...], targets: Targets) -> Array:
     "Each row's position, counted from 0."
     given, k = rows["position"].to_numpy(), len(phonemes)
@@ -53,24 +64,24 @@ def _positions(rows: "pd.DataFrame", phonemes: tuple[str, ...], targets: Targets
     return np.asarray(given.astype(int) - starts[0])
 
 
-def _one_sequence(name: str, rows: "pd.DataFrame", targets: Targets) -> tuple[Recording, int]:
-    "The usable tokens in `rows`, and how many others there were."
-    phonemes = targets.parse(name)
-    as_count("the length of a sequence", len(phonemes), 1, MAX_LENGTH)
-    tokens = rows["token"].factorize()[0]
-    formants = np.full((tokens.max() + 1, len(phonemes), 3), np.nan)
-    formants[tokens, _positions(rows, phonemes, targets)] = measured_formants(rows, "frame")
-    present = np.isfinite(formants.sum(2))
-    positions = np.flatnonzero(present.mean(0) >= 0.5).tolist()
-    whole = present[:, positions].all(1)
-    if not positions or not whole.any():
-        raise ValueError(f"frame has too few values of F1, F2 and F3 for /{name}/; leave it out")
-    return Recording(phonemes, positions, formants[whole][:, positions]), int((~whole).sum())
+def _segments(measured: Sequence[Recording]) -> "pd.DataFrame":
+    "A row for each segment of `measured`, with its phoneme and formants."
+    import pandas as pd
 
-# %% ../../nbs/fitting/01_recordings.ipynb #2364e533
+    formants = np.concatenate([each.formants.reshape(-1, each.width) for each in measured])
+    phonemes = [p for each in measured for p in each.phonemes * len(each.formants)]
+    return pd.DataFrame(formants, columns=list(FORMANTS)).assign(phoneme=phonemes)
+
+# %% ../../nbs/fitting/01_recordings.ipynb #7837f377
+def _stated(frame: "pd.DataFrame", column: str, settings: Iterable[str]) -> set[str]:
+    "Those of `settings` that occur in `column`, if there is one."
+    return set(frame[column]).intersection(settings) if column in frame else set()
+
+
 def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
     "`frame`, with its columns of keys and phonemes under our names whatever their case."
     measured_formants(frame, "frame")
+    frame = frame if "F3" in frame else frame.assign(F3=np.nan)
     plains = {name: str(name).strip().casefold().replace("é", "e") for name in frame}
     for key in *_KEYS, "phoneme":
         alike = [name for name, plain in plains.items() if plain == key]
@@ -85,34 +96,90 @@ def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame
 
 
+def _check_origin(frame: "pd.DataFrame") -> None:
+    "Refuse a table that says it is not of one lazy speaker, in that speaker's own Hz."
+    for column in speaker_columns(frame):
+        if (speakers := frame[column].nunique(dropna=False)) > 1:
+            raise ValueError(
+                f"frame has {speakers:,} speakers in the column {column!r}; fit the rows of each, "
+                f"as in [fit(rows) for _, rows in frame.groupby({column!r})]"
+            )
+    if NORMALISED in frame.attrs or _stated(frame, NORMALISED, ("vowels", "length")):
+        raise ValueError(
+            "frame has been through normalise_formants, which undoes the undershoot that a fit "
+            "measures; fit the table as it was measured, with normalise='vowels'"
+        )
+    if _stated(frame, "state", STATES) - {"lazy"}:
+        raise ValueError(
+            "frame holds the plans of a hyperactive speaker, and a fit describes only a lazy one"
+        )
+
+# %% ../../nbs/fitting/01_recordings.ipynb #e96f494c
+def _measured(name: str, rows: "pd.DataFrame", targets: Targets) -> Recording:
+    "Every token in `rows`, at every position, with NaN for what is missing."
+    phonemes = targets.parse(name)
+    as_count("the length of a sequence", len(phonemes), 1, MAX_LENGTH)
+    tokens = rows["token"].factorize()[0]
+    formants = np.full((tokens.max() + 1, len(phonemes), len(FORMANTS)), np.nan)
+    formants[tokens, _positions(rows, phonemes, targets)] = measured_formants(rows, "frame")
+    if len(rules := _stated(rows, "rule", RULES)) > 1:
+        raise ValueError(f"frame has tokens of /{name}/ under the rules {sorted(rules)}; keep one")
+    return Recording(phonemes, list(range(len(phonemes))), formants, *rules)
+
+
+def _complete(measured: Recording, width: int) -> Recording:
+    "The positions and then the tokens of `measured` that have its first `width` formants."
+    present = np.isfinite(measured.formants[..., :width].sum(2))
+    positions = np.flatnonzero(present.mean(0) >= 0.5).tolist()
+    formants = measured.formants[present[:, positions].all(1)][:, positions, :width]
+    return replace(measured, positions=positions, formants=formants)
+
+
+def _comparable(measured: Sequence[Recording]) -> list[Recording]:
+    "What is complete in `measured`, with all its formants or else without F3."
+    full, lower = (
+        [_complete(each, width) for each in measured] for width in (len(FORMANTS), _FEWEST)
+    )
+    for each in lower:
+        if not each.formants.size:
+            said = "".join(each.phonemes)
+            raise ValueError(f"frame has too few values of F1 and F2 for /{said}/; leave it out")
+    enough = all(
+        a.positions == b.positions and 2 * len(a.formants) >= len(b.formants)
+        for a, b in zip(full, lower, strict=True)
+    )
+    return full if enough else lower
+
+# %% ../../nbs/fitting/01_recordings.ipynb #739bce77
+def _left_out(measured: Recording, kept: Recording) -> Iterator[str]:
+    said = "".join(kept.phonemes)
+    if unheard := [p for i, p in enumerate(kept.phonemes) if i not in kept.positions]:
+        yield f"In /{said}/, /{' '.join(unheard)}/ was mostly unmeasured and is not compared."
+    if lost := len(measured.formants) - len(kept.formants):
+        yield f"Left out {lost:,} incomplete token{'s' * (lost > 1)} of /{said}/."
+    if len(kept.formants) < 10:
+        yield f"With under 10 tokens of /{said}/, the intervals are rough."
+    if kept.rule != "cycle":
+        yield f"The effort of /{said}/ is summed by the table's own rule, {kept.rule!r}."
+
+
 def recordings(frame: "pd.DataFrame", targets: Targets) -> tuple[list[Recording], list[str]]:
     "The tokens of each sequence in `frame`, and notes on what was left out."
     frame = _keyed(frame)
     if frame.empty or frame[_KEYS].isna().to_numpy().any():
         raise ValueError("frame must have rows, each with its sequence, token and position")
-    if absent := [name for name in FORMANTS if frame[name].isna().all()]:
-        raise ValueError(
-            f"frame has too few values of {absent[0]}, none at all; a fit needs F1 to F3"
-        )
+    _check_origin(frame)
     if (twice := frame.duplicated(_KEYS)).any():
         raise ValueError(
             f"frame has more than one row for {frame.loc[twice, _KEYS].iloc[0].to_dict()}; "
             "fit one speaker at a time, and give each of its tokens a number of its own"
         )
     as_count("the number of sequences", frame["sequence"].nunique(), 1, MAX_SEQUENCES)
-    data, notes = [], []
-    if (speakers := max((frame[c].nunique() for c in speaker_columns(frame)), default=1)) > 1:
-        notes.append(f"The table has {speakers:,} speakers, who are fitted as if they were one.")
-    for name, rows in frame.groupby("sequence", observed=True):
-        measured, lost = _one_sequence(str(name), rows, targets)
-        data.append(measured)
-        said = "".join(measured.phonemes)
-        if unheard := [p for i, p in enumerate(measured.phonemes) if i not in measured.positions]:
-            notes.append(
-                f"In /{said}/, /{' '.join(unheard)}/ was mostly unmeasured and is not compared."
-            )
-        if lost:
-            notes.append(f"Left out {lost:,} incomplete token{'s' * (lost > 1)} of /{said}/.")
-        if len(measured.formants) < 10:
-            notes.append(f"With under 10 tokens of /{said}/, the intervals are rough.")
+    sequences = frame.groupby("sequence", observed=True)
+    measured = [_measured(str(name), rows, targets) for name, rows in sequences]
+    check_not_reused(_segments(measured), targets)
+    data = _comparable(measured)
+    notes = [note for pair in zip(measured, data, strict=True) for note in _left_out(*pair)]
+    if data[0].width < len(FORMANTS) and frame["F3"].notna().any():
+        notes.append("F3 is missing too often, so only F1 and F2 are compared.")
     return data, notes

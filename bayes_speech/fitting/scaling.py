@@ -14,14 +14,14 @@ from .pools import cloud
 from .recordings import Recording
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/04_scaling.ipynb #1d381696
+# %% ../../nbs/fitting/04_scaling.ipynb #22b44711
 def _tamed(formants: Array) -> Array:
     low, median, high = np.quantile(formants, [0.25, 0.5, 0.75], axis=0)
     return np.asarray(np.clip(formants, median - 3 * (high - low), median + 3 * (high - low)))
 
 
 class Scaling:
-    """The `means` (J, 3) Hz, `covariances` and `counts` of the segments measured in `data`.
+    """The `means` (J, f) Hz, `covariances` and `counts` of the segments measured in `data`.
 
     `free` (J, groups) marks the segments that share a fitted factor, and `fixed` marks further
     groups that would give each phoneme a factor of its own.
@@ -48,7 +48,7 @@ class Scaling:
         return f"check the labels and that there is one speaker{more}"
 
     def shared(self, gaps: Array, means: Array, covariances: Array) -> Array:
-        "The log factors (..., J, 3) that best close the log `gaps` (..., J, 3) of the given clouds."
+        "The log factors (..., J, f) that best close the log `gaps` (..., J, f) of the given clouds."
         weights = np.linalg.inv(covariances / (means[:, :, None] * means[:, None]))
         weights *= self.counts[:, None, None]
         pulls = self.free.T @ np.einsum("jab,...jb->...ja", weights, gaps)
@@ -56,7 +56,7 @@ class Scaling:
         return np.asarray(self.free @ np.linalg.solve(totals, pulls[..., None])[..., 0])
 
     def factors(self, means: Array, covariances: Array, noise: Array) -> Array:
-        "The factors (J, 3) that best take simulated clouds, with `noise` (3,) Hz, to the measured."
+        "The factors (J, f) that best take simulated clouds, with `noise` (f,) Hz, to the measured."
         blurred = covariances + np.diag(noise**2 + 0.01)
         return np.asarray(np.exp(self.shared(np.log(self.means / means), means, blurred)))
 

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['ROUGH', 'LOUDEST', 'Guess', 'search']
 
-# %% ../../nbs/fitting/05_search.ipynb #8af53f75
+# %% ../../nbs/fitting/05_search.ipynb #5d99afb5
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,10 +27,9 @@ from bayes_speech.fitting.simulations import (
     to_place,
 )
 from ..planning.model import Model
-from ..sampling.draws import ConvergenceError
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/05_search.ipynb #59232535
+# %% ../../nbs/fitting/05_search.ipynb #d1513296
 def _of_eigenvalues(matrices: Array, function: Callable[[Array], Array]) -> Array:
     values, vectors = np.linalg.eigh(matrices)
     return np.asarray(vectors * function(values)[..., None, :] @ vectors.mT)
@@ -42,21 +40,23 @@ def _variance(logs: Array) -> Array:
 
 
 def _trend(model: Model, data: Recording, simulation: Simulation) -> Array:
-    "(3, j, 4, 3): each measured segment's mean above its log covariance, then their two slopes."
+    "(3, j, 1 + f, f): each measured segment's mean above its log covariance, then their two slopes."
     pool, step, clouds = Pool(model.targets, data.phonemes, [simulation]), 1e-4, []
-    for kappas in to_kappas(simulation.place + step * np.eye(3, 2, -1)):
-        mean, covariance = cloud(pool.formants[:, data.positions], pool.weights(*kappas))
+    for kappas in to_kappas(simulation.place + step * np.array([[0, 0], [1, 0], [0, 1]])):
+        mean, covariance = cloud(
+            pool.formants[:, data.positions, : data.width], pool.weights(*kappas)
+        )
         clouds.append(np.concatenate([mean[:, None], _of_eigenvalues(covariance, np.log)], axis=1))
     return np.array([clouds[0], *((moved - clouds[0]) / step for moved in clouds[1:])])
 
-# %% ../../nbs/fitting/05_search.ipynb #bfb0b6c7
+# %% ../../nbs/fitting/05_search.ipynb #04f7a956
 ROUGH = 80  # spoken tokens in a small simulation
 LOUDEST = 500.0  # Hz of noise
 
 
 @dataclass(frozen=True, eq=False)
 class Guess:
-    "A `place` (2,) and a `noise` (3,) in Hz, with how well they suit the recordings."
+    "A `place` (2,) and a `noise` (f,) in Hz, with how well they suit the recordings."
 
     place: Array
     noise: Array
@@ -66,7 +66,8 @@ class Guess:
 
 def _judge(scaling: Scaling, trends: Array, origin: Array) -> Callable[[Array], Guess]:
     "A function that judges a place followed by each formant's log(1 + σ²)."
-    counts = 1 / (1 / scaling.counts + 1 / 100)
+    counts, f = 1 / (1 / scaling.counts + 1 / 100), scaling.means.shape[1]
+    moments = f + f * (f + 1) / 2
 
     def judge(point: Array) -> Guess:
         clouds, noise = (
@@ -79,15 +80,15 @@ def _judge(scaling: Scaling, trends: Array, origin: Array) -> Callable[[Array], 
         precisions, offsets = np.linalg.inv(expected), scaling.means - factors * means
         excess = precisions @ (
             scaling.covariances + offsets[:, None] * offsets[:, :, None]
-        ) - np.eye(3)
-        deviance = counts @ (np.linalg.slogdet(expected)[1] + np.einsum("jaa->j", excess) + 3)
+        ) - np.eye(f)
+        deviance = counts @ (np.linalg.slogdet(expected)[1] + np.einsum("jaa->j", excess) + f)
         squares = np.einsum("ja,jab,jb->j", offsets, precisions, offsets)
         squares += np.einsum("jab,jba->j", excess, excess) / 2
-        return Guess(point[:2], noise, deviance, np.mean(counts * squares) / 9)
+        return Guess(point[:2], noise, deviance, np.mean(counts * squares) / moments)
 
     return judge
 
-# %% ../../nbs/fitting/05_search.ipynb #52926ba3
+# %% ../../nbs/fitting/05_search.ipynb #6de46828
 def _guesses(
     model: Model,
     data: Sequence[Recording],
@@ -101,19 +102,21 @@ def _guesses(
     trends = [_trend(model, *pair) for pair in zip(data, made, strict=True)]
     origin, guesses = made[0].place, []
     judge = _judge(scaling, np.concatenate(trends, axis=1), origin)
-    levels = np.log1p(np.outer([0, LOUDEST], np.ones(3)) ** 2 if noise is None else [noise**2] * 2)
+    levels = np.log1p(
+        np.outer([0, LOUDEST], np.ones(data[0].width)) ** 2 if noise is None else [noise**2] * 2
+    )
 
     def deviance(point: Array, /) -> float:
         return judge(point).deviance
 
     for reach in 0.2, 0.9:
         limits = np.hstack([np.clip([origin - reach, origin + reach], *CORNERS), levels])
-        start = np.clip([*origin, 5, 5, 5], *limits)
+        start = np.clip([*origin, *[5] * data[0].width], *limits)
         found = minimize(deviance, start, bounds=limits.T.tolist(), tol=1e-6)
         guesses.append(judge(found.x))
     return guesses
 
-# %% ../../nbs/fitting/05_search.ipynb #c97d254b
+# %% ../../nbs/fitting/05_search.ipynb #7313d422
 _STARTS = (
     (0.2, 0.75),
     (0.5, 2.8),
@@ -127,7 +130,7 @@ _STARTS = (
 )
 _MOST_NODES = 10
 
-
+# %% ../../nbs/fitting/05_search.ipynb #15ea8503
 def search(
     model: Model,
     data: Sequence[Recording],
@@ -142,17 +145,14 @@ def search(
     believed, leads, waiting = [], [], starts
     while (fresh := [node for node in waiting if node not in visited]) and len(made) < _MOST_NODES:
         visited.add(fresh[0])
-        with suppress(ConvergenceError):
-            made.append(simulate_each(model, data, fresh[0], ROUGH))
-            near, far = _guesses(model, data, scaling, noise, made[-1])
-            believed.append(near)
-            leads.append(far)
-            best = min(believed, key=lambda guess: guess.deviance)
-            leads.sort(key=lambda guess: guess.deviance)
-            waiting = [nearest_node(x.place, 2) for x in leads if x.deviance < best.deviance - 4]
-            if best.misfit > 2:
-                waiting += sorted(starts, key=partial(math.dist, best.place / STEP))[:3]
+        made.append(simulate_each(model, data, fresh[0], ROUGH))
+        near, far = _guesses(model, data, scaling, noise, made[-1])
+        believed.append(near)
+        leads.append(far)
+        best = min(believed, key=lambda guess: guess.deviance)
+        leads.sort(key=lambda guess: guess.deviance)
+        waiting = [nearest_node(x.place, 2) for x in leads if x.deviance < best.deviance - 4]
+        if best.misfit > 2:
+            waiting += sorted(starts, key=partial(math.dist, best.place / STEP))[:3]
         tick()
-    if not made:
-        raise ConvergenceError("the sampler cannot plan these sequences; leave out the longest")
     return best, made

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CORNERS', 'STEP', 'Node', 'to_place', 'to_kappas', 'nearest_node', 'Simulation', 'simulate', 'simulate_each']
 
-# %% ../../nbs/fitting/02_simulations.ipynb #1beffa22
+# %% ../../nbs/fitting/02_simulations.ipynb #efe854f9
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,6 +17,7 @@ from .recordings import Recording
 from ..planning.model import Model
 from ..planning.samplers import sample
 from ..planning.sequence import perimeter
+from ..sampling.draws import ConvergenceError
 from ..support.checks import Array
 from ..support.compiled import in_blocks
 
@@ -45,26 +46,28 @@ def nearest_node(place: Array, stride: int = 1) -> Node:
     first, second = stride * np.clip(np.round(place / step), *np.trunc(CORNERS / step))
     return int(first), int(second)
 
-# %% ../../nbs/fitting/02_simulations.ipynb #7358cc36
+# %% ../../nbs/fitting/02_simulations.ipynb #5a07e5a2
 _EVERY = 10  # tokens are planned for each that is spoken
 
 
-def _regress(inputs: Array, errors: Array) -> tuple[Array, Array]:
-    "The expected errors (n, 3) at `inputs` (n, 9), and the leftovers of the spoken `errors`."
+def _regress(commands: Array, predicted: Array, errors: Array) -> tuple[Array, Array]:
+    "The expected errors (n, formants) of one segment, and the residuals of the spoken `errors`."
     from scipy.spatial.distance import cdist
 
+    inputs = np.hstack([commands, predicted])
     scaled = inputs / (4 * inputs.std(0))
     distances = cdist(scaled, scaled[::_EVERY])
     similarity = (1 + distances) * np.exp(-distances)
     inverse = np.linalg.inv(similarity[::_EVERY] + 0.003 * np.eye(len(errors)))
     centred = errors - errors.mean(0)
     weights = inverse @ centred
-    terms = np.column_stack([similarity @ weights, scaled[:, 6:], np.ones(len(inputs))])
-    unseen = np.column_stack([centred - weights / np.diag(inverse)[:, None], terms[::_EVERY, 3:]])
+    linear = np.column_stack([scaled[:, commands.shape[1] :], np.ones(len(inputs))])
+    terms = np.column_stack([similarity @ weights, linear])
+    unseen = np.column_stack([centred - weights / np.diag(inverse)[:, None], linear[::_EVERY]])
     slopes = np.linalg.lstsq(unseen, errors)[0]
     return terms @ slopes, errors - unseen @ slopes
 
-# %% ../../nbs/fitting/02_simulations.ipynb #3fb1688c
+# %% ../../nbs/fitting/02_simulations.ipynb #945592cb
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
     "n tokens of k segments, planned at `place`, of which `spoken` went through the tongue."
@@ -72,7 +75,7 @@ class Simulation:
     place: Array  # (2,)
     predicted: Array  # (n, k, 3) Hz, by the internal model
     formants: Array  # (n, k, 3) Hz, with the tongue's difference
-    leftovers: Array  # (n, k, 3) Hz, the borrowed part of that difference
+    residuals: Array  # (n, k, 3) Hz, the borrowed part of that difference
     perimeters: Array  # (n,) mm
     spoken: int
     ess: float
@@ -82,24 +85,35 @@ class Simulation:
         kappa_s, kappa_m = to_kappas(self.place)
         return f"Simulation({len(self.formants):,} tokens, {kappa_s=:.3g}, {kappa_m=:.3g})"
 
-# %% ../../nbs/fitting/02_simulations.ipynb #e8d9af59
+# %% ../../nbs/fitting/02_simulations.ipynb #14af321b
 @lru_cache(maxsize=256)
 def simulate(
-    model: Model, phonemes: tuple[str, ...], node: Node, spoken: int, repeat: int = 0
+    model: Model,
+    phonemes: tuple[str, ...],
+    node: Node,
+    spoken: int,
+    repeat: int = 0,
+    rule: str = "cycle",
 ) -> Simulation:
     "10 × `spoken` tokens of `phonemes` at `node`; each `repeat` is independent of the others."
     rng = np.random.default_rng(
         [abs(node[0]), node[0] < 0, node[1], spoken, repeat, *"".join(phonemes).encode()]
     )
     place, n = STEP * np.array(node), _EVERY * spoken
-    draws = sample(model.posterior(phonemes, *to_kappas(place).tolist()), n, seed=rng)
+    kappa_s, kappa_m = to_kappas(place).tolist()
+    try:
+        draws = sample(model.posterior(phonemes, kappa_s, kappa_m, rule=rule), n, seed=rng)
+    except ConvergenceError as error:
+        raise ConvergenceError(
+            f"the fit must simulate /{''.join(phonemes)}/ at {kappa_s=:.2g} and {kappa_m=:.2g}, "
+            "where the sampler did not converge; leave that sequence out"
+        ) from error
     predicted = model.internal(draws.commands)
     errors = model.speaker.formants(draws.commands[::_EVERY]) - predicted[::_EVERY]
-    inputs = np.concatenate([draws.commands, predicted], axis=2)
-    parts = map(_regress, inputs.swapaxes(0, 1), errors.swapaxes(0, 1))
-    expected, leftovers = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
-    borrowed = leftovers[rng.permutation(n) % spoken]
-    tokens = predicted, predicted + expected + borrowed, borrowed, perimeter(draws.commands)
+    parts = map(_regress, *(each.swapaxes(0, 1) for each in (draws.commands, predicted, errors)))
+    expected, residuals = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
+    borrowed = residuals[rng.permutation(n) % spoken]
+    tokens = predicted, predicted + expected + borrowed, borrowed, perimeter(draws.commands, rule)
     return Simulation(place, *tokens, spoken, min(draws.ess, n), draws.log_evidence)
 
 
@@ -111,7 +125,7 @@ def simulate_each(
 
     def work(rows: slice) -> None:
         for each in data[rows]:
-            made[each] = simulate(model, each.phonemes, node, spoken, repeat)
+            made[each] = simulate(model, each.phonemes, node, spoken, repeat, each.rule)
 
     in_blocks(work, len(data), 1)
     return [made[each] for each in data]

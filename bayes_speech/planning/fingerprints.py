@@ -66,7 +66,7 @@ def marked_as_normalised(new: "pd.DataFrame", old: "pd.DataFrame", method: str) 
     marked.attrs[NORMALISED] = fingerprints(old).tobytes().hex()
     return marked
 
-# %% ../../nbs/planning/17_fingerprints.ipynb #35cde5ce
+# %% ../../nbs/planning/17_fingerprints.ipynb #a7e88de5
 def _pairs(first: Array, second: Array) -> tuple[float, float, float]:
     "How many pairs of equal hashes lie across two lists, how many there are in all, and p."
     cells, which = np.unique(np.concatenate([first, second]), return_inverse=True)
@@ -92,4 +92,4 @@ def share_tokens(prints: Array, table: "pd.DataFrame") -> bool:
     "Whether `table` has rows in common with the one that left the fingerprints `prints`."
     own = fingerprints(table, None)
     generations = (prints[prints[:, 1] == age] for age in np.unique(prints[:, 1]))
-    return any(_log_chance(each, own[own[:, 1] == 0]) < np.log(1e-4) for each in generations)
+    return any(_log_chance(each, own[own[:, 1] == 0]) < np.log(1e-3) for each in generations)
