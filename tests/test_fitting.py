@@ -205,7 +205,7 @@ def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
         (lambda t: t.assign(F1=t.F1 / 1000), {}, "in Hz"),
         (lambda t: t.assign(F3=t.F3 * 0.7), {}, "normalise='vowels'"),
         (lambda t: t.assign(Locuteur=t.token % 2), {}, "2 speakers in the column 'Locuteur'"),
-        (lambda t: t.assign(speaker=t.token.map({0: "A"})), {}, "2 speakers"),
+        (lambda t: t.assign(speaker=t.token.map({0: "A"})), {}, "have no speaker"),
         (lambda t: normalise_formants(t)[list(t)], {}, "as it was measured"),
         (lambda t: pd.DataFrame(normalise_formants(t).to_dict()), {}, "as it was measured"),
         (lambda t: t.assign(state="hyperactive"), {}, "only a lazy one"),

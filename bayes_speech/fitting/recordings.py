@@ -72,7 +72,7 @@ def _segments(measured: Sequence[Recording]) -> "pd.DataFrame":
     phonemes = [p for each in measured for p in each.phonemes * len(each.formants)]
     return pd.DataFrame(formants, columns=list(FORMANTS)).assign(phoneme=phonemes)
 
-# %% ../../nbs/fitting/01_recordings.ipynb #7837f377
+# %% ../../nbs/fitting/01_recordings.ipynb #dc07a3af
 def _stated(frame: "pd.DataFrame", column: str, settings: Iterable[str]) -> set[str]:
     "Those of `settings` that occur in `column`, if there is one."
     return set(frame[column]).intersection(settings) if column in frame else set()
@@ -80,8 +80,11 @@ def _stated(frame: "pd.DataFrame", column: str, settings: Iterable[str]) -> set[
 
 def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
     "`frame`, with its columns of keys and phonemes under our names whatever their case."
+    import pandas as pd
+
+    if isinstance(frame, pd.DataFrame) and "F3" not in frame:
+        frame = frame.assign(F3=np.nan)
     measured_formants(frame, "frame")
-    frame = frame if "F3" in frame else frame.assign(F3=np.nan)
     plains = {name: str(name).strip().casefold().replace("é", "e") for name in frame}
     for key in *_KEYS, "phoneme":
         alike = [name for name, plain in plains.items() if plain == key]
@@ -99,7 +102,11 @@ def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
 def _check_origin(frame: "pd.DataFrame") -> None:
     "Refuse a table that says it is not of one lazy speaker, in that speaker's own Hz."
     for column in speaker_columns(frame):
-        if (speakers := frame[column].nunique(dropna=False)) > 1:
+        if 0 < (nameless := frame[column].isna().sum()) < len(frame):
+            raise ValueError(
+                f"{nameless:,} rows have no speaker in the column {column!r}; fill them in"
+            )
+        if (speakers := frame[column].nunique()) > 1:
             raise ValueError(
                 f"frame has {speakers:,} speakers in the column {column!r}; fit the rows of each, "
                 f"as in [fit(rows) for _, rows in frame.groupby({column!r})]"
