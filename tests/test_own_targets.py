@@ -1,13 +1,17 @@
 """Targets from tables, and the report of what is within reach."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+import bayes_speech as bs
 from bayes_speech.measurements.formant_tables import read_formants
-from bayes_speech.planning.estimation import normalise_formants, robust_moments
+from bayes_speech.planning.estimation import normalise_formants, robust_moments, speaker_column
 from bayes_speech.planning.targets import Targets
 
 F = ["F1", "F2", "F3"]
@@ -65,7 +69,7 @@ def test_identical_tokens_still_make_a_region():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda t: t.drop(columns="F3"), {}, "must be a DataFrame with the columns"),
+        (lambda t: t.drop(columns="F2"), {}, "must be a DataFrame with the columns"),
         (lambda t: t.assign(F1=t.F1 / 1000), {}, "in Hz"),
         (lambda t: t.head(3), {}, "at least 5 rows"),
         (lambda t: t, {"phonemes": ["u"]}, "phonemes must be among"),
@@ -82,12 +86,129 @@ def test_refusals(change, options, message):
         Targets.from_table(change(spoken({"i": [300, 2200, 3000]})), **options)
 
 
-def test_speakers_that_no_column_tells_apart_get_a_warning():
-    rng, who = np.random.default_rng(0), np.tile([0, 1], 50)
-    formants = rng.normal([570, 1240, 2350], [20, 40, 60], (100, 3)) * (1 + 0.17 * who[:, None])
-    table = pd.DataFrame(formants, columns=["F1", "F2", "F3"]).assign(phoneme="a", Code=who)
+THREE = {"i": [290, 2250, 3000], "ɛ": [550, 1800, 2550], "a": [740, 1300, 2450]}
+
+
+def two_speakers(ratio=1.17, **columns):
+    parts = spoken(THREE, 20), spoken({p: ratio * np.array(f) for p, f in THREE.items()}, 20, 1)
+    return pd.concat(parts).assign(**{name: np.repeat(v, 60) for name, v in columns.items()})
+
+
+def widths(targets):
+    return np.sqrt(targets.covariances[:, 1, 1]) / targets.means[:, 1]
+
+
+@pytest.mark.parametrize("dropped", [[], ["F3"]])
+def test_speakers_that_no_column_tells_apart_get_a_warning(dropped):
     with pytest.warns(UserWarning, match="several speakers"):
-        pooled = Targets.from_table(table)
+        Targets.from_table(two_speakers(1.2).drop(columns=dropped))
+
+
+@pytest.mark.parametrize("dropped", [[], ["F3"]])
+@pytest.mark.parametrize("others", [{}, {"speaker": ["A", "A"]}])
+@pytest.mark.parametrize("names", [["x.wav", "y.wav"], [1, 2]])
+def test_a_column_that_tells_speakers_apart_is_named_whatever_its_name(dropped, others, names):
+    table = two_speakers(1.1, tape=names, **others).drop(columns=dropped)
+    with pytest.raises(ValueError, match="pass speaker='tape', or pass speaker='(speaker)?'"):
+        Targets.from_table(table)
     with warnings.catch_warnings(action="error"):
-        apart = Targets.from_table(table, speaker="Code")
-    assert apart.covariances[0, 2, 2] < pooled.covariances[0, 2, 2] / 4
+        apart = Targets.from_table(table, speaker="tape", normalise="length")
+    with warnings.catch_warnings(action="ignore"):
+        pooled = Targets.from_table(table, speaker="", normalise="length")
+    assert widths(apart).max() < 0.04 < widths(pooled).min()
+
+
+def test_context_is_not_taken_for_a_speaker():
+    table = spoken(THREE).assign(before=["w", "j"] * 90, word=np.arange(180) // 30)
+    table["F2"] *= np.where(table.before == "w", 0.85, 1.1)
+    table[F] *= 1 + 0.1 * (table[["word"]].to_numpy() % 2)
+    assert speaker_column(table) is None
+
+
+@pytest.mark.parametrize("name", ["Speaker ID", "spk", "Subject no.", "Sprecher", "talker (code)"])
+def test_usual_names_for_the_speaker(name):
+    table = two_speakers(1, speaker_sex=["f", "m"], **{name: ["a", "b"]})
+    assert speaker_column(table) == name
+    assert speaker_column(table.assign(participant=table[name] + "2")) == name
+
+
+def test_speakers_are_not_pooled_or_invented_in_silence():
+    with pytest.raises(ValueError, match="60 rows have no speaker"):
+        Targets.from_table(two_speakers(speaker=["a", None]))
+    with pytest.raises(ValueError, match="have one row"):
+        Targets.from_table(two_speakers().assign(file=range(120)), speaker="file")
+    with pytest.warns(UserWarning, match="2 speakers are pooled"):
+        Targets.from_table(two_speakers(1.02, speaker=["a", "b"]), normalise=None)
+
+
+@pytest.mark.parametrize("method", ["vowels", "length", None])
+def test_without_f3_the_regions_keep_their_outlines(method):
+    table = spoken(THREE, 400)
+    whole, flat = (
+        Targets.from_table(t, normalise=method) for t in (table, table[F[:2] + ["phoneme"]])
+    )
+    assert flat.free.tolist() == [[False, False, True]] * 3 and not whole.free.any()
+    assert np.allclose(flat.means[:, :2], whole.means[:, :2], rtol=0.03)
+    assert np.allclose(widths(flat), widths(whole), rtol=0.1)
+    low, high = ([*flat.means[0, :2] + 20, f3] for f3 in (1500, 4000))
+    assert flat.distance("i", low) == flat.distance("i", high) > 0
+
+
+def test_only_the_phonemes_that_lack_f3_leave_it_free():
+    table = spoken(THREE)
+    table.loc[:50, "F3"] = np.nan
+    assert Targets.from_table(table).free[:, 2].tolist() == [True, False, False]
+
+
+def test_without_f3_or_an_anchor_the_remedy_works():
+    table = spoken({"u": [300, 800, 2300]}).drop(columns="F3")
+    with pytest.raises(ValueError, match="normalise=None"):
+        Targets.from_table(table)
+    assert Targets.from_table(table, normalise=None).distance("u", [300, 800, 3000]) < 1
+
+
+def test_a_borrowed_phoneme_keeps_its_category():
+    usual, mixed = (
+        Targets.default(),
+        Targets.from_table(spoken(THREE).drop(columns="F3")).including("k"),
+    )
+    assert mixed.edge("k") == pytest.approx(usual.edge("k"))
+    assert np.exp(mixed.log_probability(mixed.phonemes, mixed.means)).min() > 0.99
+    assert np.exp(mixed.log_probability("00", [400, 700, 2500])) > 0.99
+
+
+def test_targets_without_f3_learn_plan_plot_save_and_load(tmp_path):
+    targets = Targets.from_table(spoken(THREE).drop(columns="F3")).including("k")
+    tokens = replace(bs.Model.default(), targets=targets).plan("aki", n=20, seed=0)
+    assert tokens.inside().mean() > 0.85
+    assert np.isfinite(tokens.plot(plane=("F2", "F3")).get_ylim()).all()
+    bs.Model.learn(bs.Speaker.default(), targets, simulations=2000, progress=False).save(
+        tmp_path / "model.npz"
+    )
+    model = bs.Model.load(tmp_path / "model.npz")
+    assert np.array_equal(model.targets.covariances, targets.covariances)
+    errors = model.internal(tokens.commands) / tokens.formants - 1
+    assert np.abs(errors).mean((0, 1)).max() < 0.05  # F3 is learned too
+
+
+def inventory(labels):
+    return Targets(labels, [[500, 1500, 2500]] * len(labels), [np.eye(3)] * len(labels))
+
+
+def test_a_string_is_read_in_one_way_or_refused():
+    assert inventory(("k", "o", "e", "œ")).parse("koe9") == ("k", "o", "e", "œ")
+    assert inventory(("k", "o", "œ")).parse("koe") == ("k", "œ")
+    english = inventory(("t", "ʃ", "tʃ", "a", "ɪ", "aɪ"))
+    for typed in "taɪ", "taI", "tʃa":
+        with pytest.raises(ValueError, match="could be"):
+            english.parse(typed)
+    assert english.parse("t ʃ aI") == ("t", "ʃ", "aɪ")
+
+
+LABELS = ["k", "o", "e", "œ", "oe", "a", "ɪ", "aɪ", "I", "aː", "ɔ", "ɔ̃", "E", "ɛ"]
+
+
+@given(st.lists(st.sampled_from(LABELS), min_size=1), st.sets(st.sampled_from(LABELS)))
+def test_a_spelt_sequence_reads_back(said, others):
+    targets = inventory(tuple(sorted({*said, *others})))
+    assert targets.parse(targets.spell(said)) == tuple(said)

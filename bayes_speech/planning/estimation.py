@@ -6,28 +6,29 @@
 __all__ = ['MIN_TOKENS', 'robust_moments', 'speaker_offsets', 'vowel_space_map', 'measured_formants', 'speaker_columns',
            'speaker_column', 'normalise_formants', 'estimate_regions']
 
-# %% ../../nbs/planning/02_estimation.ipynb #552ecb07
-import unicodedata
+# %% ../../nbs/planning/02_estimation.ipynb #2ed67fc4
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .fingerprints import marked_as_normalised
+from .spelling import spellings, tidy
 from ..plant.calibration import FORMANTS, laboratory_phonemes
 from ..support.checks import Array
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/planning/02_estimation.ipynb #5e96f4c9
+# %% ../../nbs/planning/02_estimation.ipynb #a2232059
 _SHARES = (0.6,) * 5 + (0.995,) * 3
 _PRIOR_TOKENS = 4
 
 
 def robust_moments(formants: Array) -> tuple[Array, Array, Array]:
-    "The mean (3,) and covariance (3, 3) of `formants` (n, 3), and which rows were believed."
+    "The mean (d,) and covariance (d, d) of `formants` (n, d), and which rows were believed."
     from scipy.special import chdtr, chdtri
 
     rows = np.ascontiguousarray(formants.T)  # sums along a row are many times quicker
@@ -37,14 +38,14 @@ def robust_moments(formants: Array) -> tuple[Array, Array, Array]:
     for share in _SHARES:
         offsets = rows - mean[:, None]
         squares = np.sum(np.linalg.inv(covariance) @ offsets * offsets, axis=0)
-        limit = chdtri(3, 1 - share)
+        limit = chdtri(len(rows), 1 - share)
         core = np.quantile(squares, 0.6, method="higher")
         kept = squares <= (
             core if share == _SHARES[0] else max(limit * (1 + 10 / len(squares)), core)
         )
         believed = rows.compress(kept, axis=1)
         mean, count = believed.mean(1), kept.sum() - 1
-        scatter = count * np.cov(believed) * share / chdtr(5, limit)
+        scatter = count * np.cov(believed) * share / chdtr(len(rows) + 2, limit)
         covariance = (scatter + _PRIOR_TOKENS * diagonal) / (count + _PRIOR_TOKENS)
     return mean, covariance, kept
 
@@ -67,7 +68,7 @@ def speaker_offsets(logs: Array, phonemes: Array, speakers: Array) -> Array:
         weights = known / (1 + ((logs - vowels - offsets) / _TYPICAL) ** 2)
     return offsets
 
-# %% ../../nbs/planning/02_estimation.ipynb #4368ea81
+# %% ../../nbs/planning/02_estimation.ipynb #f5088368
 _LEAST_SPREAD = 0.1  # of the anchors' log frequencies
 
 
@@ -83,29 +84,30 @@ def vowel_space_map(
     centres: Mapping[str, Array], model: Mapping[str, Array], stretch: bool
 ) -> tuple[Array, Array]:
     "The slope and intercept (3,) that take log formants from `centres` to `model`, both in Hz."
-    logs, slope = np.log(list(centres.values())), np.ones(3)
+    logs, slope = np.ma.masked_invalid(np.log(list(centres.values()))), np.ones(len(FORMANTS))
     rows, wanted = _anchors(list(centres), model)
     if not rows:
-        third = np.median(np.log(list(model.values()))[:, 2]) - np.median(logs[:, 2])
-        return slope, np.full(3, third)
+        if not logs[:, -1].count():
+            raise ValueError(
+                f"without F3, table needs one of {list(model)}; or pass normalise=None"
+            )
+        third = np.median(np.log(list(model.values()))[:, -1]) - np.ma.median(logs[:, -1])
+        return slope, slope * third
     given = logs[rows]
+    length = np.mean(wanted - given)
     if not stretch:
-        return slope, np.full(3, np.mean(wanted - given))
+        return slope, slope * length
     for formant in (0, 1) if len(rows) >= 3 else ():
         if min(wanted[:, formant].std(), given[:, formant].std()) > _LEAST_SPREAD:
             slope[formant] = wanted[:, formant].std() / given[:, formant].std()
-    return slope, wanted.mean(0) - slope * given.mean(0)
+    return slope, (wanted - slope * given).mean(0).filled(length)
 
-# %% ../../nbs/planning/02_estimation.ipynb #7aba0f96
-MIN_TOKENS = 5
-_SPEAKER = ("speaker", "speakerid", "speakernum", "locuteur", "talker", "subject", "participant")
-
-
+# %% ../../nbs/planning/02_estimation.ipynb #ab1d796f
 def measured_formants(table: "pd.DataFrame", argument: str, *columns: str) -> Array:
     "F1 to F3 (n, 3) in Hz, NaN where missing, from a `table` that must also have `columns`."
     import pandas as pd
 
-    needed = [*columns, *FORMANTS]
+    needed = [*columns, "F1", "F2"]
     if not isinstance(table, pd.DataFrame):
         raise ValueError(
             f"{argument} must be a DataFrame, as read_formants gives; got {type(table).__name__}"
@@ -116,7 +118,7 @@ def measured_formants(table: "pd.DataFrame", argument: str, *columns: str) -> Ar
             f"or rename among {list(table.columns)}"
         )
     try:
-        formants = table[list(FORMANTS)].to_numpy(float, na_value=np.nan)
+        formants = table.reindex(columns=FORMANTS).to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"F1 to F3 of {argument} must be numbers: {error}") from None
     if (wrong := (formants < 20) | (formants > 20_000)).any():
@@ -129,30 +131,84 @@ def measured_formants(table: "pd.DataFrame", argument: str, *columns: str) -> Ar
         )
     return formants
 
+# %% ../../nbs/planning/02_estimation.ipynb #d4d1b0af
+_SPEAKER = re.compile(
+    r"(speaker|spkr?|talker|subj(ect)?|participant|informant|locuteur|sujet|sprecher|hablante)"
+    r"(id|num|number|no|nr|name|code)?"
+)
+_HARMLESS = 0.025  # the RMS shift between groups, in log frequency
+
 
 def speaker_columns(table: "pd.DataFrame") -> list[str]:
     "The columns of `table` that have a usual name for the speaker."
-    return [c for c in table.columns if "".join(filter(str.isalpha, str(c))).lower() in _SPEAKER]
+    return [c for c in table if _SPEAKER.fullmatch(re.sub(r"\(.*|[\W\d_]", "", str(c).lower()))]
 
 
+def _unnamed_speakers(table: "pd.DataFrame", speaker: list[str]) -> list[str]:
+    "The columns along which all formants shift together, within each phoneme and `speaker`."
+    table = table.reset_index(drop=True)
+    logs = table.filter(FORMANTS).astype(float).dropna(axis=1, how="all").apply(np.log)
+    logs -= logs.groupby([table[c] for c in ("phoneme", *speaker)], observed=True).transform("mean")
+    found = []
+    for name, column in table.select_dtypes(exclude="float").items():
+        measure = re.match(r"(?i)f\d|pitch|dur|time|phoneme$", str(name))
+        if measure or not 1 < column.nunique() <= len(table) / 4:
+            continue
+        groups = logs.groupby(column, observed=True)
+        shift, doubt = groups.mean(), 2 * groups.sem()
+        shared = np.maximum((shift - doubt).min(axis=1), -(shift + doubt).max(axis=1)).clip(0)
+        vowels = table["phoneme"].groupby(column, observed=True).nunique().median()
+        if vowels >= min(table["phoneme"].nunique(), 2) and (shared**2).mean() > _HARMLESS**2:
+            found.append(str(name))
+    return sorted(found, key=lambda name: -table[name].nunique())
+
+# %% ../../nbs/planning/02_estimation.ipynb #233bf85d
 def speaker_column(table: "pd.DataFrame", speaker: str | None = None) -> str | None:
-    "The column of `table` that tells speakers apart: `speaker`, or one with a usual name."
-    if speaker is not None and speaker not in table:
+    "The column that tells speakers apart: `speaker` (`''` for none), or one with a usual name."
+    if speaker and speaker not in table:
         raise ValueError(f"speaker must be one of {list(table.columns)}; got {speaker!r}")
-    found = speaker_columns(table)
-    found = [name for name in found if table[name].nunique() > 1] or found[:1]
-    if speaker is None and len(found) > 1:
-        raise ValueError(f"the speaker could be any of {found}; choose one with speaker=")
-    return speaker or next(iter(found), None)
+    if speaker is None:
+        named = sorted(speaker_columns(table), key=lambda name: -table[name].nunique())
+        speaker = named[0] if named else ""
+        if named and len(table[named].drop_duplicates()) > table[speaker].nunique(dropna=False):
+            raise ValueError(f"the speaker could be any of {named}; choose one with speaker=")
+        if "phoneme" in table and (found := _unnamed_speakers(table, named[:1])):
+            several = speaker and table[speaker].nunique() > 1
+            remedy = "give each a name of their own" if several else f"pass speaker={found[0]!r}"
+            raise ValueError(
+                f"all formants shift with the column {found[0]!r}, as they do between speakers; "
+                f"{remedy}, or pass speaker={speaker!r} if that is not the cause"
+            )
+    if speaker and 0 < (nameless := table[speaker].isna().sum()) < len(table):
+        raise ValueError(f"{nameless:,} rows have no speaker in {speaker!r}; fill them in")
+    return speaker or None
 
-# %% ../../nbs/planning/02_estimation.ipynb #46ff84d8
-def _usable(table: "pd.DataFrame", formants: Array) -> list[str]:
-    "The phonemes of `table` that have enough complete rows."
-    counts = table["phoneme"][np.isfinite(formants.sum(1))].value_counts(sort=False)
-    enough = [str(phoneme) for phoneme, count in counts.items() if count >= MIN_TOKENS]
-    if not enough:
-        raise ValueError(f"table needs at least {MIN_TOKENS} rows of a phoneme with F1, F2 and F3")
-    return [p for p in enough if p not in table.attrs.get("unknown_labels", ())] or enough
+# %% ../../nbs/planning/02_estimation.ipynb #afeaf5d9
+MIN_TOKENS = 5
+
+
+def _tokens(table: "pd.DataFrame", formants: Array) -> dict[str, Array]:
+    "The complete rows (n, 3), or else (n, 2), of `formants` for each phoneme that has enough."
+    found = {}
+    for phoneme, rows in table.groupby("phoneme", sort=False, observed=True).indices.items():
+        two = formants[rows][np.isfinite(formants[rows, :-1].sum(1))]
+        three = two[np.isfinite(two[:, -1])]
+        if len(two) >= MIN_TOKENS:
+            whole = len(three) >= max(MIN_TOKENS, len(two) / 2)
+            found[str(phoneme)] = three if whole else two[:, :-1]
+    if not found:
+        raise ValueError(f"table needs at least {MIN_TOKENS} rows of a phoneme with F1 and F2")
+    unknown = table.attrs.get("unknown_labels", ())
+    order = [p for p in map(str, table["phoneme"].unique()) if p in found]
+    return {p: found[p] for p in [p for p in order if p not in unknown] or order}
+
+
+def _region(tokens: Array) -> tuple[Array, Array]:
+    "The mean (3,) and covariance (3, 3); without F3, its mean is NaN and its variance infinite."
+    mean, covariance = np.full(len(FORMANTS), np.nan), np.diag([np.inf] * len(FORMANTS))
+    known = slice(tokens.shape[1])
+    mean[known], covariance[known, known], _ = robust_moments(tokens)
+    return mean, covariance
 
 
 def _model_vowels() -> dict[str, Array]:
@@ -160,67 +216,68 @@ def _model_vowels() -> dict[str, Array]:
     known = laboratory_phonemes()
     return {p: mean for p, mean in zip(known.names, known.formants, strict=True) if p != "k"}
 
-# %% ../../nbs/planning/02_estimation.ipynb #bd970a04
-def _groups(formants: Array, labels: "pd.Series[Any]", names: Sequence[str]) -> dict[str, Array]:
-    "The complete rows of `formants` for each of `names`."
-    complete = np.isfinite(formants.sum(1))
-    said = labels[complete].astype(str)
-    rows, formants = said.groupby(said.to_numpy()).indices, formants[complete]
-    return {name: formants[rows[name]] for name in names}
-
-
+# %% ../../nbs/planning/02_estimation.ipynb #46a7c038
 def normalise_formants(
     table: "pd.DataFrame", method: str = "vowels", speaker: str | None = None
 ) -> "pd.DataFrame":
     """A copy of `table` whose F1 to F3 are in the vowel space of the default speaker.
 
     `method` is `'vowels'` or `'length'`. `speaker` names the column that tells speakers apart,
-    if it has no usual name.
+    if it has no usual name; `''` says that there is only one.
     """
     if method not in ("vowels", "length"):
         raise ValueError(f"the way to normalise must be 'vowels' or 'length'; got {method!r}")
-    formants = measured_formants(table, "table", "phoneme")
-    logs, labels, usable = np.log(formants), table["phoneme"], _usable(table, formants)
+    logs = np.log(measured_formants(table, "table", "phoneme"))
     if column := speaker_column(table, speaker):
+        if table[column].nunique() > max(len(table) / 2, 1):
+            raise ValueError(
+                f"most speakers in {column!r} have one row, which cannot show their tract; "
+                "name a column of speakers with speaker=, or pool them with speaker=''"
+            )
         keys = [table[name].factorize(use_na_sentinel=False)[0] for name in ("phoneme", column)]
         logs -= np.column_stack([speaker_offsets(formant, *keys) for formant in logs.T])
-    centres = {p: robust_moments(f)[0] for p, f in _groups(np.exp(logs), labels, usable).items()}
+    centres = {p: _region(tokens)[0] for p, tokens in _tokens(table, np.exp(logs)).items()}
     slope, intercept = vowel_space_map(centres, _model_vowels(), stretch=method == "vowels")
     moved = table.assign(**dict(zip(FORMANTS, np.exp(logs * slope + intercept).T, strict=True)))
     return marked_as_normalised(moved, table, method)
 
-# %% ../../nbs/planning/02_estimation.ipynb #80654927
-_ONE_SPEAKER = 0.07  # the most that one person's F3 is likely to vary within a phoneme, in log Hz
+# %% ../../nbs/planning/02_estimation.ipynb #182ace06
+_ONE_SPEAKER = 0.07  # the most that one person's tract seems to vary within a phoneme, in log Hz
 
 
 def _warn_if_pooled(groups: Iterable[Array]) -> None:
-    spreads = [np.ptp(np.log(np.quantile(f[:, 2], [0.16, 0.84]))) / 2 for f in groups]
-    if (spread := np.median(spreads)) > _ONE_SPEAKER:
+    def spread(logs: Array) -> float:
+        if logs.shape[1] < len(FORMANTS):
+            return float(max(np.cov(logs.T)[0, 1], 0) ** 0.5)
+        return float(np.ptp(np.quantile(logs[:, -1], [0.16, 0.84])) / 2)
+
+    if (typical := np.median([spread(np.log(tokens)) for tokens in groups])) > _ONE_SPEAKER:
         warnings.warn(
-            f"F3 varies by {spread:.0%} within a phoneme, as if the table had several speakers; "
-            "if so, normalise them, and name their column with speaker=",
+            f"formants vary by {typical:.0%} within a phoneme, as if the table had several "
+            "speakers; if so, normalise them, and name their column with speaker=",
             stacklevel=4,
         )
 
-
+# %% ../../nbs/planning/02_estimation.ipynb #ca69e30d
 def estimate_regions(
     table: "pd.DataFrame", phonemes: Sequence[str] | None = None
 ) -> tuple[tuple[str, ...], Array, Array]:
     "The phonemes of `table` (or those named), their means (k, 3) and covariances (k, 3, 3)."
-    formants = measured_formants(table, "table", "phoneme")
-    usable = _usable(table, formants)
-    listed = phonemes.split() if isinstance(phonemes, str) else phonemes
-    chosen = [unicodedata.normalize("NFC", str(p)) for p in (usable if listed is None else listed)]
+    usable = _tokens(table, measured_formants(table, "table", "phoneme"))
+    listed, typed = (
+        phonemes.split() if isinstance(phonemes, str) else phonemes,
+        spellings([*usable]),
+    )
+    chosen = [typed.get(tidy(str(p)), p) for p in (usable if listed is None else listed)]
     if not chosen or not set(chosen) <= set(usable):
-        raise ValueError(f"phonemes must be among {usable}, which have enough tokens; got {chosen}")
-    incomplete = np.isnan(formants).any(1).sum()
-    others = [p for p in table["phoneme"].dropna().unique() if str(p) not in usable]
+        raise ValueError(f"phonemes must be among {[*usable]}, with enough tokens; got {chosen}")
+    said, groups = table["phoneme"].dropna().astype(str), [usable[p] for p in chosen]
+    incomplete = said.isin(chosen).sum() - sum(map(len, groups))
     lost = [f"{incomplete:,} incomplete rows"] if incomplete else []
-    if others and phonemes is None:
+    if phonemes is None and (others := [p for p in said.unique() if p not in usable]):
         lost.append(f"the labels {others[:20]} (not phonemes, or under {MIN_TOKENS} tokens)")
     if lost:
         warnings.warn(f"left out {' and '.join(lost)}", stacklevel=3)
-    groups = _groups(formants, table["phoneme"], chosen).values()
     _warn_if_pooled(groups)
-    means, covariances, _ = zip(*map(robust_moments, groups), strict=True)
+    means, covariances = zip(*map(_region, groups), strict=True)
     return tuple(chosen), np.array(means), np.array(covariances)

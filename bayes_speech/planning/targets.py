@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['EDGE', 'FLOOR', 'Phonemes', 'NO_PHONEME', 'FORMANT_BOX', 'MAX_PHONEMES', 'plane_columns', 'Targets']
 
-# %% ../../nbs/planning/03_targets.ipynb #c405340b
+# %% ../../nbs/planning/03_targets.ipynb #0e976d06
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -15,14 +16,14 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .estimation import estimate_regions, normalise_formants
+from .estimation import estimate_regions, normalise_formants, speaker_column
 from .fingerprints import as_fingerprints, fingerprints, of_phonemes
-from .spelling import spellings, split, tidy
+from .spelling import readings, spellings, split, tidy
 from ..plant.calibration import FORMANTS, laboratory_phonemes
 from ..support.charts import clear_labels, draw_region, vowel_chart
 from ..support.checks import Array, as_array, as_number, frozen
 from ..support.compiled import kernel
-from ..support.drawing import colours
+from ..support.drawing import colours, literal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,21 @@ def _shipped_regions() -> tuple[tuple[str, ...], Array, Array]:
     correlations = [[[1, a, b], [a, 1, c], [b, c, 1]] for a, b, c in known.correlations]
     covariances = sd[:, :, None] * correlations * sd[:, None, :] + np.diag(np.square(FLOOR))
     return known.names, known.formants, covariances
+
+# %% ../../nbs/planning/03_targets.ipynb #2d349682
+def _free(covariances: Array) -> Array:
+    return np.asarray(np.isposinf(np.diagonal(covariances, axis1=-2, axis2=-1)))
+
+
+def _bounded(covariances: Array) -> Array:
+    "`covariances` with the row and column of the identity for each free formant."
+    free = _free(covariances)
+    return np.where(free[..., None] | free[..., None, :], np.eye(len(FORMANTS)), covariances)
+
+
+def _whiteners(covariances: Array) -> Array:
+    inverse = np.linalg.inv(np.linalg.cholesky(_bounded(covariances)))
+    return frozen(inverse * ~_free(covariances)[..., None])
 
 # %% ../../nbs/planning/03_targets.ipynb #8f8ea46c
 _NEGLIGIBLE = -37.0  # exp of this is lost in rounding when added to 1
@@ -76,14 +92,45 @@ def _categorise(
                             surplus * precisions[c, i, j] * (sounds[n, j] - means[c, j])
                         )
 
-# %% ../../nbs/planning/03_targets.ipynb #8587933c
+# %% ../../nbs/planning/03_targets.ipynb #f239da26
+def _log_peaks(covariances: Array, box: Array, weight: float) -> Array:
+    "(k + 1,): the log of each category's prior times its peak density at κS = 1, with /00/ last."
+    sides = np.log(box[:, 1] - box[:, 0])
+    gaussian = np.linalg.slogdet(_bounded(covariances))[1] / 2
+    widths = np.where(_free(covariances), sides, math.log(2 * math.pi) / 2).sum(1)
+    return np.append(-gaussian - widths, (math.log(weight) if weight else -math.inf) - sides.sum())
+
+# %% ../../nbs/planning/03_targets.ipynb #414bd187
 def plane_columns(plane: Sequence[str]) -> list[int]:
     "The columns of a formant array that a chart's `plane`, such as `('F2', 'F1')`, shows."
     if len(plane) != 2 or plane[0] == plane[1] or not set(plane) <= set(FORMANTS):
         raise ValueError(f"plane must be two of {FORMANTS}, such as ('F2', 'F1'); got {plane!r}")
     return [FORMANTS.index(name) for name in plane]
 
-# %% ../../nbs/planning/03_targets.ipynb #ca35c989
+
+def _draw_band(ax: "Axes", centre: Array, shadow: Array, label: str, colour: str) -> None:
+    for axis in np.flatnonzero(~_free(shadow)):
+        low, high = centre[axis] + np.array([-1, 1]) * shadow[axis, axis] ** 0.5
+        (ax.axvspan, ax.axhspan)[axis](low, high, facecolor=(colour, 0.08), edgecolor=colour)
+        place = np.roll([centre[axis], 0.93], axis).tolist()
+        across = (ax.get_xaxis_transform, ax.get_yaxis_transform)[axis]()
+        ax.text(*place, literal(label), color=colour, ha="center", transform=across)
+
+
+def _draw(
+    targets: "Targets", shown: Sequence[str], plane: Sequence[str], ax: "Axes | None"
+) -> "Axes":
+    columns, palette = plane_columns(plane), colours(targets.phonemes)
+    ax = vowel_chart(ax, plane)
+    for row in sorted({targets.index(phoneme) for phoneme in shown}):
+        shadow = EDGE**2 * targets.covariances[row][np.ix_(columns, columns)]
+        name = targets.phonemes[row]
+        draw = _draw_band if _free(shadow).any() else draw_region
+        draw(ax, targets.means[row, columns], shadow, f"/{name}/", palette[name])
+    clear_labels(ax)
+    return ax
+
+# %% ../../nbs/planning/03_targets.ipynb #858ac118
 Phonemes: TypeAlias = str | Sequence[str]
 NO_PHONEME = "00"
 FORMANT_BOX = ((180.0, 600.0), (600.0, 2400.0), (2200.0, 4200.0))  # Hz
@@ -108,21 +155,34 @@ def _checked_array(name: str, value: ArrayLike, *shape: int) -> Array:
     return frozen(array)
 
 
-def _check_regions(phonemes: Sequence[str], covariances: Array, box: Array) -> None:
-    for phoneme, covariance in zip(phonemes, covariances, strict=True):
-        if not np.allclose(covariance, covariance.T) or np.linalg.eigvalsh(covariance)[0] < 1e-6:
+def _checked_covariances(phonemes: Sequence[str], value: ArrayLike) -> Array:
+    size = len(FORMANTS)
+    finite = np.where(np.asarray(value, object) == np.inf, 1, np.asarray(value, object))
+    _checked_array("covariances", finite, len(phonemes), size, size)
+    covariances = frozen(value)
+    for phoneme, given in zip(phonemes, covariances, strict=True):
+        part = _bounded(given)
+        sound = np.isfinite(part).all() and np.allclose(part, part.T) and not _free(given).all()
+        if not sound or np.linalg.eigvalsh(part)[0] < 1e-6:
             raise ValueError(
                 f"covariances must be symmetric and positive definite, and that of /{phoneme}/ "
                 "is not; add a floor to its diagonal"
             )
+    return covariances
+
+
+def _checked_box(value: ArrayLike) -> Array:
+    box = _checked_array("box", value, len(FORMANTS), 2)
     if (box[:, 0] >= box[:, 1]).any():
         raise ValueError(f"box must hold (low, high) in Hz for each formant; got {box.tolist()}")
+    return box
 
-# %% ../../nbs/planning/03_targets.ipynb #9f46e967
+# %% ../../nbs/planning/03_targets.ipynb #7d07344d
 @dataclass(frozen=True, eq=False, repr=False)
 class Targets:
     """The acoustic goals of k phonemes: `means` (k, 3) in Hz and `covariances` (k, 3, 3) in Hz².
 
+    An infinite variance leaves its formant free.
     /00/ is uniform over `box` (3, 2) in Hz, with `no_phoneme_weight` times a phoneme's prior.
     Where a method takes `phoneme`, a list of m labels goes with formants of shape (..., m, 3).
     """
@@ -138,16 +198,23 @@ class Targets:
         phonemes = _checked_labels(self.phonemes)
         vars(self).update(
             phonemes=phonemes,
-            means=_checked_array("means", self.means, len(phonemes), 3),
-            covariances=_checked_array("covariances", self.covariances, len(phonemes), 3, 3),
-            box=_checked_array("box", self.box, 3, 2),
+            means=_checked_array("means", self.means, len(phonemes), len(FORMANTS)),
+            covariances=_checked_covariances(phonemes, self.covariances),
+            box=_checked_box(self.box),
             no_phoneme_weight=as_number("no_phoneme_weight", self.no_phoneme_weight, 0),
             fingerprints=as_fingerprints(self.fingerprints),
         )
-        _check_regions(self.phonemes, self.covariances, self.box)
 
     def __repr__(self) -> str:
-        return f"Targets(/{' '.join(self.phonemes)}/, no_phoneme_weight={self.no_phoneme_weight:g})"
+        said = np.array(self.phonemes)
+        free = zip(FORMANTS, self.free.T, strict=True)
+        notes = "".join(f"{f} free in /{' '.join(said[rows])}/, " for f, rows in free if rows.any())
+        return f"Targets(/{' '.join(said)}/, {notes}no_phoneme_weight={self.no_phoneme_weight:g})"
+
+    @cached_property
+    def free(self) -> Array:
+        "(k, 3): whether each phoneme leaves each formant free."
+        return _free(self.covariances)
 
     @classmethod
     @cache
@@ -167,10 +234,14 @@ class Targets:
 
         `normalise` is `'vowels'` or `'length'`, as in `normalise_formants`, or None to keep the
         table's own Hz. `speaker` names the column of speakers, if it has no usual name.
-        `reach` then says which of the targets the tongue can produce.
+        A phoneme without F3 leaves it free. `reach` then says which targets the tongue can produce.
         """
         table = normalise_formants(table, normalise, speaker) if normalise else table
         labels, means, covariances = estimate_regions(table, phonemes)
+        column = None if normalise else speaker_column(table, speaker)
+        if column and (count := table[column].nunique()) > 1:
+            warnings.warn(f"without normalising, the {count:,} speakers are pooled", stacklevel=2)
+        means = np.where(np.isnan(means), np.median(cls.default().means, axis=0), means)
         prints = of_phonemes(fingerprints(table), labels)
         return cls(labels, means, covariances + np.diag(np.square(FLOOR)), fingerprints=prints)
 
@@ -220,6 +291,12 @@ class Targets:
             )
         return tuple(self.phonemes[row] for row in rows)
 
+    def spell(self, phonemes: Sequence[str]) -> str:
+        "`phonemes` as a string that `parse` reads back; spaced if they could be read otherwise."
+        joined = "".join(phonemes)
+        plain = len(joined) == len(phonemes) and readings(joined, self._rows) == [list(phonemes)]
+        return joined if plain else " ".join(phonemes)
+
     def _paired(self, phoneme: Phonemes, formants: ArrayLike) -> tuple[Array, Array]:
         "The rows of `phoneme`, and `formants` checked against them."
         if isinstance(phoneme, str) or not isinstance(phoneme, Iterable):
@@ -230,7 +307,7 @@ class Targets:
     @cached_property
     def whiteners(self) -> Array:
         "(k, 3, 3): the matrices that turn `formants - mean` into standard deviations."
-        return frozen(np.linalg.inv(np.linalg.cholesky(self.covariances)))
+        return _whiteners(self.covariances)
 
     def distance(self, phoneme: Phonemes, formants: ArrayLike) -> Array:
         "The Mahalanobis distance of `formants` (..., 3) Hz; inside the region when at most 2.8."
@@ -243,19 +320,17 @@ class Targets:
     @cached_property
     def _categories(self) -> tuple[Array, Array, Array]:
         "Means, precisions and log peak densities at κS = 1, with /00/ last."
-        level = math.log(self.no_phoneme_weight) if self.no_phoneme_weight else -math.inf
-        peaks = -0.5 * np.linalg.slogdet(2 * np.pi * self.covariances)[1]
         return (
             np.vstack([self.means, np.zeros(3)]),
             np.concatenate([self.whiteners.mT @ self.whiteners, np.zeros((1, 3, 3))]),
-            np.append(peaks, level - np.log(np.diff(self.box)).sum()),
+            _log_peaks(self.covariances, self.box, self.no_phoneme_weight),
         )
 
     def _scaled(self, kappa_s: float) -> tuple[Array, Array, Array]:
         kappa_s = as_number("kappa_s", kappa_s, 0, above=True)
         means, precisions, peaks = self._categories
         peaks = peaks.copy()
-        peaks[:-1] -= 1.5 * math.log(kappa_s)
+        peaks[:-1] -= (~self.free).sum(1) / 2 * math.log(kappa_s)
         return means, precisions / kappa_s, peaks
 
     def _evaluate(
@@ -297,11 +372,4 @@ class Targets:
     ) -> "Axes":
         "The regions of `phonemes` (all by default) on a vowel chart of the formants in `plane`."
         shown = self.phonemes if phonemes is None else self.parse(phonemes)
-        columns, palette = plane_columns(plane), colours(self.phonemes)
-        ax = vowel_chart(ax, plane)
-        for row in sorted({self.index(phoneme) for phoneme in shown}):
-            shadow = EDGE**2 * self.covariances[row][np.ix_(columns, columns)]
-            name = self.phonemes[row]
-            draw_region(ax, self.means[row, columns], shadow, f"/{name}/", palette[name])
-        clear_labels(ax)
-        return ax
+        return _draw(self, shown, plane, ax)
