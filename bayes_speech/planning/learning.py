@@ -78,7 +78,7 @@ def rehearse(
             commands[taken, j], sounds[taken, j] = trial[taken], sound[taken]
     return commands
 
-# %% ../../nbs/planning/12_learning.ipynb #e874ca49
+# %% ../../nbs/planning/12_learning.ipynb #ce43df89
 def _listen(speaker: Speaker, commands: Array) -> tuple[Array, Array]:
     "The commands (n, 6) under which the tongue settles, which is nearly all, and their formants."
     postures = speaker.equilibrium(commands.reshape(-1, 6))
@@ -89,7 +89,7 @@ def _listen(speaker: Speaker, commands: Array) -> tuple[Array, Array]:
 def _tolerances(targets: Targets, formants: Array) -> Array:
     "(n, 3) Hz: the width of the nearest region, made up to five times laxer far from it."
     distances = np.array([targets.distance(phoneme, formants) for phoneme in targets.phonemes])
-    widths = 1 / np.linalg.norm(targets.whiteners, axis=1)
+    widths = 1 / np.linalg.norm(targets.whiteners, axis=1).clip(1 / 200)  # free formants too
     tolerances: Array = widths[distances.argmin(0)] * np.clip(distances.min(0) / 4, 1, 5)[:, None]
     return tolerances
 

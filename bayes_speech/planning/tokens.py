@@ -144,7 +144,7 @@ def _figure(
     clear_labels(ax)
     return ax
 
-# %% ../../nbs/planning/13_tokens.ipynb #7c610245
+# %% ../../nbs/planning/13_tokens.ipynb #2577b178
 @dataclass(frozen=True, eq=False, repr=False)
 class Tokens:
     """n plans for one sequence of k `phonemes`: `commands` is (n, k, 6), λ in mm.
@@ -198,9 +198,7 @@ class Tokens:
     @property
     def sequence(self) -> str:
         "The phonemes as a string that `plan` reads back; spaced if they would otherwise merge."
-        joined = "".join(self.phonemes)
-        plain = len(joined) == len(self.phonemes) and self.targets.parse(joined) == self.phonemes
-        return joined if plain else " ".join(self.phonemes)
+        return self.targets.spell(self.phonemes)
 
     @property
     def settings(self) -> dict[str, Any]:
