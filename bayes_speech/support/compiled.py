@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['kernel', 'one_thread', 'in_blocks']
 
-# %% ../../nbs/support/03_compiled.ipynb #8c70ee49
+# %% ../../nbs/support/03_compiled.ipynb #96d8c018
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,16 +18,21 @@ import numba
 from platformdirs import user_cache_path
 
 from .checks import as_count
-from .files import source_digest
+from .files import drafts, source_digest
 
-# %% ../../nbs/support/03_compiled.ipynb #c8870b25
+# %% ../../nbs/support/03_compiled.ipynb #a7e4843c
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @cache
 def _cache_folder() -> str:
-    root = Path(numba.config.CACHE_DIR or user_cache_path("bayes_speech"))
-    return str(root / source_digest(lambda _, text: "\n@kernel" in text))
+    "The folder for compiled code, or an empty string if it cannot be written."
+    try:
+        root = Path(numba.config.CACHE_DIR or user_cache_path("bayes_speech"))
+        with drafts(root / source_digest(lambda _, text: "\n@kernel" in text)) as trial:
+            return str(trial.parent)
+    except (OSError, RuntimeError):  # the second, for a user who has no home
+        return ""
 
 
 def kernel(function: _Function) -> _Function:
@@ -36,7 +41,7 @@ def kernel(function: _Function) -> _Function:
     numba.config.CACHE_DIR = folder
     try:
         compiler = numba.njit(
-            cache=function.__module__.startswith("bayes_speech"),
+            cache=bool(folder) and function.__module__.startswith("bayes_speech"),
             nogil=True,
             error_model="numpy",
             fastmath={"contract", "reassoc", "arcp", "nsz"},

@@ -5,19 +5,32 @@
 # %% auto #0
 __all__ = ['run_all']
 
-# %% ../../nbs/support/06_workers.ipynb #32e9f2dc
+# %% ../../nbs/support/06_workers.ipynb #dc3824d5
+import os
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import closing, contextmanager, nullcontext, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 import numba
 
-# %% ../../nbs/support/06_workers.ipynb #c9585122
+# %% ../../nbs/support/06_workers.ipynb #69d3254a
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _ONE_THREAD = ("NUMBA", "OMP", "OPENBLAS", "MKL")
+
+
+def _exit_with_parent(lifeline: Connection) -> None:
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()  # nothing is ever sent
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
@@ -26,14 +39,16 @@ def _local_pool(jobs: int) -> Iterator[Executor]:
 
     workers = min(jobs, cpu_count(), numba.config.NUMBA_NUM_THREADS)
     quiet = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | {"TQDM_DISABLE": "1"}
-    with ProcessPoolExecutor(workers, timeout=60, env=quiet) as pool:
+    lifeline, held = Pipe(duplex=False)
+    watching = {"initializer": _exit_with_parent, "initargs": (lifeline,)}
+    with lifeline, held, ProcessPoolExecutor(workers, timeout=60, env=quiet, **watching) as pool:
         try:
             yield pool
         except BaseException:  # an interruption should not wait for the running jobs
             pool.shutdown(kill_workers=True)
             raise
 
-
+# %% ../../nbs/support/06_workers.ipynb #a474162f
 def _as_finished(
     executor: Executor, work: Callable[[_Job], _Result], jobs: list[_Job]
 ) -> Generator[tuple[_Job, Future[_Result]], None, None]:
