@@ -311,7 +311,7 @@ class _Help(HelpFormatter):
         )
         return f"{action.help} (default: %(default)s)" if shown else action.help or ""
 
-# %% ../nbs/cli.ipynb #fcb975ca
+# %% ../nbs/cli.ipynb #4c403440
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="bayes-speech",
@@ -362,14 +362,14 @@ def _parser() -> ArgumentParser:
     fitting.add_argument(
         "table",
         type=Path,
-        help="with the columns sequence, token, position, phoneme, F1, F2 and F3, as plan writes it",
+        help="with the columns sequence, token, position, phoneme, F1, F2 and perhaps F3, as plan writes it",
     )
     fitting.add_argument(
         "--noise",
         type=float,
         nargs=3,
         metavar="HZ",
-        help="the SD (Hz) of measuring F1-F3, if known",
+        help="the SD (Hz) of measuring F1-F3, if known; without F3 the last is ignored",
     )
     return parser
 

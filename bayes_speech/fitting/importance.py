@@ -18,40 +18,42 @@ from ..sampling.target import inside
 from ..sampling.weights import largest_power, resample
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/07_importance.ipynb #a63a6bef
+# %% ../../nbs/fitting/07_importance.ipynb #e9e11c90
 _ROUND, _UNIFORM, _MOST_ROUNDS = 6000, 600, 60
-_WORTH, _DRAWS = 2000, 4000
+_ESS, _DRAWS = 2000, 4000
 
 
 def _propose(
-    guide: Proposal | None, bounds: Array, rng: np.random.Generator
+    proposal: Proposal | None, bounds: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     "Those points (d, m) of a round that are within `bounds`, and their log density."
     low, high = bounds.T
-    if guide is None:
+    if proposal is None:
         return rng.uniform(low, high, (_ROUND, len(bounds))).T, np.full(_ROUND, math.log(_ROUND))
     uniform = rng.uniform(low, high, (_UNIFORM, len(bounds))).T
-    guided = guide.draw(_ROUND - _UNIFORM, rng)
-    columns = np.hstack([uniform, guided.compress(inside(guided[None], bounds), 1)])
-    of_guide = guide.log_density(columns) + math.log(_ROUND - _UNIFORM)
-    return columns, np.logaddexp(of_guide, math.log(_UNIFORM))
+    drawn = proposal.draw(_ROUND - _UNIFORM, rng)
+    columns = np.hstack([uniform, drawn.compress(inside(drawn[None], bounds), 1)])
+    of_proposal = proposal.log_density(columns) + math.log(_ROUND - _UNIFORM)
+    return columns, np.logaddexp(of_proposal, math.log(_UNIFORM))
 
 
 def draw_within(
     bounds: Array, density: Callable[[Array], Array], rng: np.random.Generator
 ) -> Array:
     "Points (4000, d) within `bounds` (d, 2) from the log `density`, which takes points (m, d)."
-    guide = None
+    proposal = None
     recent: deque[tuple[Array, Array]] = deque(maxlen=3)
     for _ in range(_MOST_ROUNDS):
-        columns, proposed = _propose(guide, bounds, rng)
+        columns, proposed = _propose(proposal, bounds, rng)
         logs = density(columns.T) - proposed
         recent.append((columns, logs))
         pooled, all_logs = map(np.hstack, zip(*recent, strict=True))
-        if largest_power(all_logs[None], 1, _WORTH / len(all_logs)) == 1:
+        if largest_power(all_logs[None], 1, _ESS / len(all_logs)) == 1:
             return np.asarray(pooled.T[resample(all_logs[None], _DRAWS, rng)[0]])
         evened = logs[None] * largest_power(logs[None], 1, 0.1)
-        guide = Proposal.fitted(columns[:, resample(evened, _DRAWS, rng)[0]], bounds, rng, rounds=6)
+        proposal = Proposal.fitted(
+            columns[:, resample(evened, _DRAWS, rng)[0]], bounds, rng, rounds=6
+        )
     raise ConvergenceError(
         "the parameters' posterior has too intricate a shape to draw from; measure more tokens"
     )
