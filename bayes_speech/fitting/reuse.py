@@ -19,7 +19,7 @@ from ..support.checks import Array
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/fitting/00_reuse.ipynb #57af5caf
+# %% ../../nbs/fitting/00_reuse.ipynb #bd426186
 def own_phonemes(targets: Targets) -> list[str]:
     "The phonemes whose regions are not the default ones."
     usual = Targets.default()
@@ -30,7 +30,7 @@ def own_phonemes(targets: Targets) -> list[str]:
 
 def _too_good(clouds: dict[str, Array], targets: Targets) -> bool:
     "Whether the `clouds` (n, f) of some phonemes have their targets' covariances, beyond chance."
-    from scipy.special import chdtr
+    from scipy.special import chdtr, chdtrc
 
     rows, counts = list(map(targets.index, clouds)), np.array([len(c) for c in clouds.values()])
     means, measured, _ = zip(*map(robust_moments, clouds.values()), strict=True)
@@ -38,10 +38,11 @@ def _too_good(clouds: dict[str, Array], targets: Targets) -> bool:
     ratios = np.array(means) / targets.means[rows, :f]
     wanted = (targets.covariances[rows] - np.diag(np.square(FLOOR)))[:, :f, :f]
     spreads = np.einsum("kaa->ka", measured) / np.maximum(np.einsum("kaa->ka", wanted), 1e-6)
-    factors = ratios * np.exp(np.mean(np.log(np.sqrt(spreads) / ratios), axis=0))
+    factors = ratios * np.median(np.sqrt(spreads) / ratios, axis=0)
     excess = np.linalg.solve(measured, wanted * factors[:, None] * factors[..., None]) - np.eye(f)
-    total = (counts - 1) @ np.einsum("kab,kba->k", excess, excess)
-    return bool(chdtr(len(rows) * f * (f + 1) / 2 - f, total) < 1e-4)
+    squares = np.maximum((counts - 1) * np.einsum("kab,kba->k", excess, excess), 1e-12)
+    chances = chdtr(f * (f + 1) / 2 - f / len(rows), squares)
+    return bool(chdtrc(2 * len(rows), -2 * np.log(chances).sum()) < 1e-4)
 
 # %% ../../nbs/fitting/00_reuse.ipynb #bbfee164
 def _estimated_from(segments: "pd.DataFrame", targets: Targets) -> bool:
