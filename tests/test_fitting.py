@@ -173,7 +173,9 @@ def test_the_command_fits_a_table_without_f3(frame, tmp_path):
     frame[["sequence", "token", "position", "phoneme", "F1", "F2"]].to_csv(tmp_path / "t.csv")
     assert main(["fit", str(tmp_path / "t.csv"), "--out", str(tmp_path)]) == 0
     rows = pd.read_csv(tmp_path / "fit.csv")
-    assert np.allclose(rows["median"][:2], [0.15, 1.5], rtol=0.3) and (tmp_path / "fit.png").exists()
+    assert (
+        np.allclose(rows["median"][:2], [0.15, 1.5], rtol=0.3) and (tmp_path / "fit.png").exists()
+    )
 
 
 def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):

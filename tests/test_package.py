@@ -1,4 +1,4 @@
-"""The package as a stranger gets it: its wheel, its imports and its command line."""
+"""The package as a stranger gets it: its wheel and its imports."""
 
 import ast
 import os
@@ -6,15 +6,14 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import resolve_name
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
-from bayes_speech.cli import main
-
 CHECKOUT = Path(__file__).parents[1]
-ROOMS = ["support", "sampling", "plant", "planning", "measurements", "fitting", "study"]
+LAYERS = ["support", "plant sampling", "planning", "measurements", "fitting", "study", "cli"]
+LEVELS = {room: level for level, layer in enumerate(LAYERS) for room in layer.split()}
 
 
 def python(code, **options):
@@ -23,19 +22,45 @@ def python(code, **options):
     return done.stdout
 
 
+def rooms_imported(source, package):
+    """The rooms that `source` imports anywhere; the top level, which loads them all, is None."""
+    names = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names |= {f"{module}.{alias.name}" for alias in node.names}
+    ours = [f"{name}.".split(".")[1] for name in names if name.split(".")[0] == "bayes_speech"]
+    return {name if name in LEVELS else None for name in ours if name != "__version__"}
+
+
+def may_import(user, used):
+    return used is not None and (user == used or LEVELS[user] > LEVELS[used])
+
+
+@pytest.mark.parametrize(
+    ("room", "line"),
+    [
+        ("plant", "from ..sampling.draws import Draws"),
+        ("sampling", "def f():\n    import bayes_speech.plant.tube"),
+        ("fitting", "from .. import study"),
+        ("measurements", "from bayes_speech.study.plates import blank"),
+        ("planning", "from bayes_speech import fit"),
+    ],
+)
+def test_the_check_of_imports_can_fail(room, line):
+    (used,) = rooms_imported(line, f"bayes_speech.{room}")
+    assert not may_import(room, used)
+
+
 def test_imports_go_one_way():
-    crossings = set()
-    for room in ROOMS:
-        for module in (CHECKOUT / "bayes_speech" / room).glob("*.py"):
-            for node in ast.walk(ast.parse(module.read_text(encoding="utf-8"))):
-                if (
-                    isinstance(node, ast.ImportFrom)
-                    and node.module
-                    and (node.level == 2 or "bayes_speech" in node.module)
-                ):
-                    crossings.add((room, node.module.removeprefix("bayes_speech.").split(".")[0]))
-    assert ("planning", "plant") in crossings
-    assert all(ROOMS.index(user) >= ROOMS.index(used) for user, used in crossings)
+    wrong = []
+    for module in [*CHECKOUT.glob("bayes_speech/*/*.py"), CHECKOUT / "bayes_speech/cli.py"]:
+        parts = module.relative_to(CHECKOUT).with_suffix("").parts
+        used = rooms_imported(module.read_text(encoding="utf-8"), ".".join(parts[:-1]))
+        wrong += [(".".join(parts), room) for room in used if not may_import(parts[1], room)]
+    assert wrong == []
 
 
 def test_importing_loads_no_heavy_library():
@@ -79,49 +104,3 @@ def test_the_wheel_plans_without_the_checkout_or_nbdev(tmp_path):
     assert printed.startswith(str(site)) and "on the real tongue" in printed
     assert (tmp_path / "out" / "aki.png").read_bytes().startswith(b"\x89PNG")
     assert sorted(site.rglob("*")) == before  # nothing is written where it is installed
-
-
-def test_plan_is_repeatable_and_takes_one_phoneme(tmp_path):
-    for folder in ("a", "b"):
-        assert main(["plan", "E", "-n", "7", "--out", str(tmp_path / folder)]) == 0
-    first, second = (pd.read_csv(tmp_path / folder / "ɛ.csv") for folder in "ab")
-    assert len(first) == 7 and first.equals(second)
-
-
-def test_speak_writes_its_files(tmp_path):
-    assert main(["speak", "aki", "--out", str(tmp_path)]) == 0
-    assert {"aki.wav", "aki.TextGrid", "aki_ema.csv", "aki.gif"} <= set(os.listdir(tmp_path))
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["plan", "axi"], "unknown phoneme 'x'"),
-        (["plan", ""], "sequence"),
-        (["plan", "aki", "--kappa-s", "0"], "kappa_s"),
-        (["plan", "aki", "--kappa-m", "nan"], "kappa_m"),
-        (["plan", "aki", "-n", "0"], "n must be"),
-        (["plan", "aki", "--model", "absent.npz"], "absent.npz"),
-        (["speak", "aki", "--hold", "-1"], "hold"),
-        (["learn", "--tract-length", "170"], "--tract-length must be"),
-        (["learn", "--phonemes", "i", "a"], "give --table too"),
-        (["figures", "--only", "12"], "--only must be"),
-    ],
-)
-def test_bad_input_gets_one_line_and_writes_nothing(arguments, message, tmp_path, capsys):
-    assert main([*arguments, "--out", str(tmp_path)]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert message in line and not os.listdir(tmp_path)
-
-
-def test_a_table_is_explained_in_the_commands_own_options(tmp_path, capsys):
-    table = tmp_path / "t.csv"
-    table.write_text("vowel,phone,F1,F2,F3\nou,k,300,800,2200\nou,k,310,810,\n")
-    learn = ["learn", "--table", str(table), "--out", str(tmp_path)]
-    assert main(learn) == 1
-    assert capsys.readouterr().err.endswith("pass --label\n")
-    assert main([*learn, "--label", "vowel"]) == 1
-    assert "pass --labels 'ipa'" in capsys.readouterr().err
-    assert main([*learn, "--label", "vowel", "--labels", "ou=u"]) == 1
-    warning, error = capsys.readouterr().err.splitlines()
-    assert warning == "bayes-speech: t.csv: F3 is missing in 1 row" and "at least 5 rows" in error

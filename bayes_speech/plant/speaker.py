@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-# %% ../../nbs/plant/19_speaker.ipynb #841653cb
+# %% ../../nbs/plant/19_speaker.ipynb #5d4480f4
 MAX_COMMANDS = 20_000_000
 
 
@@ -55,9 +55,12 @@ class Speaker:
         return Speaker(Dimensions().anatomy(), AreaLaw(**law))
 
     @staticmethod
-    def load(path: PathLike) -> "Speaker":
-        "The speaker in a SPEECHart XML file. Its area law is generic until you call `calibrated`."
-        return Speaker(read_speechart(path))
+    def load(path: PathLike, lip_opening: float | None = None) -> "Speaker":
+        """The speaker in a SPEECHart XML file. Its area law is generic until you call `calibrated`.
+
+        `lip_opening` (mm) moves the lower lip to leave that gap; a file with closed lips needs it.
+        """
+        return Speaker(read_speechart(path, lip_opening))
 
     @cached_property
     def plant(self) -> Assembly:

@@ -17,14 +17,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO, cast
 
-# %% ../../nbs/support/08_console.ipynb #6faaebb9
+# %% ../../nbs/support/08_console.ipynb #0e9cc138
 class _Outlet:
     "A text stream that outlives its reader."
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: io.TextIOWrapper) -> None:
         self.stream = stream
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
     def write(self, text: str) -> int:
         try:
@@ -44,13 +43,15 @@ class _Outlet:
 @contextmanager
 def console() -> Iterator[None]:
     "Within this block, standard output and error take any letter, and need no reader."
-    out, err = (cast(TextIO, stream and _Outlet(stream)) for stream in (sys.stdout, sys.stderr))
+    streams = sys.stdout, sys.stderr  # which in a notebook are no files, and need no help
+    out, err = (cast(TextIO, _Outlet(s)) if isinstance(s, io.TextIOWrapper) else s for s in streams)
     with redirect_stdout(out), redirect_stderr(err):
         yield
 
-# %% ../../nbs/support/08_console.ipynb #b1ad4903
+# %% ../../nbs/support/08_console.ipynb #988f2f96
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _VALUE = rf"{_QUOTED}|\[(?:{_QUOTED}|[^]'\"])*]|{{(?:{_QUOTED}|[^}}'\"])*}}|None|\d+(?:\.\d+)?"
+_VERBS = (" must ", " has ", " holds ", " needs ")
 _PARTS = re.compile(rf"(?<!\w)(?:{_QUOTED})|(?<![\w/\\.-])(\w+)(?![\w/\\]|\.\w)(=({_VALUE})?)?")
 
 
@@ -70,7 +71,7 @@ def in_options(options: Mapping[str, str]) -> Callable[[str], str]:
 
     def replace(part: re.Match[str]) -> str:
         name, equals, value = part.groups()
-        first = part.start() == 0 and part.string.startswith(" ", part.end())
+        first = part.start() == 0 and part.string.startswith(_VERBS, part.end())
         if name not in options or not (equals or first or "_" in name):
             return part[0]
         return f"{options[name]} {_typed(value)}" if value else options[name]

@@ -33,7 +33,7 @@ def file_stem(text: str) -> str:
     mark = "" if stable and text not in _DEVICES else hashlib.sha256(text.encode()).hexdigest()[:8]
     return "-".join(filter(None, [safe.replace(" ", "_"), mark]))
 
-# %% ../../nbs/support/07_results.ipynb #2553fb70
+# %% ../../nbs/support/07_results.ipynb #a18bc265
 def checksum(path: Path) -> str:
     "The SHA-256 of the file at `path`."
     if path.exists() and not path.is_file():
@@ -50,6 +50,9 @@ class Run:
     settings: Mapping[str, Any]
     chosen: Sequence[str] = ()
     version: str = __version__
+
+    def __post_init__(self) -> None:
+        vars(self)["settings"] = json.loads(json.dumps(self.settings))  # as a record gives them
 
     def differences(self, other: "Run") -> list[str]:
         "The settings that make this another result than `other`."
