@@ -63,7 +63,7 @@ def _summary(tokens: "Tokens") -> "pd.DataFrame":
         | {"inside_tongue": tokens.inside().mean(0)}
     ).rename_axis("position")
 
-# %% ../../nbs/planning/13_tokens.ipynb #80ac288e
+# %% ../../nbs/planning/13_tokens.ipynb #499172d4
 OPTIMISED = ("constrained", "descent", "maximum")
 
 
@@ -85,9 +85,9 @@ def _inference_data(tokens: "Tokens") -> Any:
     labels = {"coords": {name: list(values) for name, values in axes.items()}, "dims": names}
     if arviz.__version__.startswith("0."):
         data = arviz.from_dict(posterior=draws, **labels)
-    else:
+        data.posterior.coords["phoneme"] = ("position", list(tokens.phonemes))
+    else:  # whose summary fails on a coordinate that is no dimension; see the attribute `phonemes`
         data = arviz.from_dict({"posterior": draws}, **labels)
-    data.posterior.coords["phoneme"] = ("position", list(tokens.phonemes))
     settings = {key: value for key, value in tokens.settings.items() if key != "diagnostics"}
     known = {key: value for key, value in settings.items() if value is not None}
     data.posterior.attrs.update(known | dict(tokens.diagnostics), phonemes=tokens.sequence)
