@@ -113,6 +113,6 @@ def test_in_a_browser(lab, tmp_path):
         expect(page.get_by_text("κM = 1.1")).to_be_visible()
 
         page.get_by_role("button", name="Speak").click()
-        expect(page.locator("audio")).to_have_js_property("duration", 0.6)
+        expect(page.locator("audio")).to_have_js_property("duration", 0.75)
         expect(page.get_by_alt_text("The moving tongue")).to_have_js_property("naturalWidth", 648)
         page.screenshot(path=tmp_path / "explorer.png")

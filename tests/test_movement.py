@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import parselmouth
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from parselmouth.praat import call
 from PIL import Image
 
 from bayes_speech import Model, Speaker
 from bayes_speech.plant import dynamics
 from bayes_speech.plant.muscles import MUSCLES
-from bayes_speech.plant.sound import stops
 from bayes_speech.study.speaking_rate import undershoot
 
 
@@ -115,6 +116,7 @@ def test_a_failed_step_is_cut_and_never_passed(model, token, aka, monkeypatch):
         {"hold": "long"},
         {"hold": [0.1, 0.1]},
         {"hold": 0, "transition": 0},
+        {"tail": -1},
         {"step": 0},
         {"step": 1e-5, "hold": 5},
         {"labels": "ak"},
@@ -144,9 +146,100 @@ def test_praat_finds_the_tubes_formants(model, vowel, tmp_path):
         assert sound.to_pitch().get_value_at_time(0.45) == pytest.approx(pitch, abs=1)
 
 
+VOWELS = list("ieɛaœɔ")
+PLANS = [("aki", 0.2, 1), ("iaɔe", 0.2, 1), ("kœɛ", 0.5, 2), ("ek", 0.1, 0.3), ("ɔ", 0.3, 0)]
+
+
+def spoken(movement, folder):
+    "The written WAV as Praat reads it, and the (label, start, end) of each phoneme in the TextGrid."
+    movement.to_wav(folder / "a.wav")
+    movement.to_textgrid(folder / "a.TextGrid")
+    sound, grid = (parselmouth.read(str(folder / name)) for name in ("a.wav", "a.TextGrid"))
+    assert sound.xmax == pytest.approx(grid.xmax, abs=1e-4)
+    queries = "Get label of interval", "Get start time of interval", "Get end time of interval"
+    numbers = range(1, call(grid, "Get number of intervals", 1) + 1)
+    intervals = [[call(grid, query, 1, number) for query in queries] for number in numbers]
+    return sound, [interval for interval in intervals if interval[0]]
+
+
+def nearest_vowel(model, formants, time):
+    means = model.targets.means[[model.targets.phonemes.index(vowel) for vowel in VOWELS], :2]
+    measured = [formants.get_value_at_time(number, time) for number in (1, 2)]
+    return VOWELS[np.linalg.norm(np.log(means / measured), axis=1).argmin()]
+
+
+def test_with_default_timing_praat_finds_the_planned_vowels(model, tmp_path):
+    right, arrived = [], []
+    for sequence, kappa_s, kappa_m in PLANS:
+        tokens = model.plan(sequence, 4, kappa_s, kappa_m, seed=3)
+        for movement in map(tokens.move, range(len(tokens))):
+            sound, intervals = spoken(movement, tmp_path)
+            assert tuple(label for label, _, _ in intervals) == tokens.phonemes
+            formants, pitch = sound.to_formant_burg(maximum_formant=5000), sound.to_pitch()
+            for (label, start, end), there in zip(intervals, movement.arrived, strict=True):
+                if label in VOWELS:
+                    assert end - start > 0.1 and pitch.get_value_at_time((start + end) / 2) > 0
+                    right.append(nearest_vowel(model, formants, (start + end) / 2) == label)
+                    arrived.append(there)
+    assert len(right) == 40 and np.mean(right) >= 0.9 and np.mean(arrived) >= 0.9
+
+
+def test_the_voice_starts_on_the_first_vowel_and_not_on_the_rest_posture(model, aka, tmp_path):
+    sound, ((_, start, _), *_) = spoken(aka, tmp_path)
+    assert sound.xs()[sound.values[0] != 0][0] == pytest.approx(start, abs=0.002)
+    assert nearest_vowel(model, sound.to_formant_burg(maximum_formant=5000), start + 0.02) == "a"
+    np.testing.assert_array_equal(aka.surface[0], model.speaker.anatomy.surface)
+
+
+def test_a_short_final_vowel_is_heard_for_as_long_as_it_is_commanded(model, tmp_path):
+    tokens = model.plan("aki", n=1, kappa_m=0, seed=0)
+    sound, (*_, (_, start, end)) = spoken(tokens.move(hold=[0.2, 0.1, 0.03]), tmp_path)
+    assert end - start >= 0.08 and sound.get_rms(start, end) > 0.01
+
+
+def test_default_timing_is_shared_and_explicit_timing_is_kept(model):
+    tokens = model.plan("ak", n=1, seed=0)
+    direct = model.speaker.move(tokens.commands[0], labels="ak")
+    np.testing.assert_array_equal(tokens.move().surface, direct.surface)
+    own = tokens.move(transition=0.02, hold=0.08)
+    exact = model.speaker.move(tokens.commands[0], transition=0.02, hold=0.08)
+    assert exact.duration == pytest.approx(0.2) and own.duration == pytest.approx(0.3)
+    np.testing.assert_allclose(own.surface[: len(exact.time)], exact.surface, atol=1e-4)
+
+
+def test_a_k_that_never_closes_is_not_faked(model, token):
+    halfway = np.array([token[0], (token[0] + token[1]) / 2, token[2]])
+    movement, vowels = (model.speaker.move(halfway, hold=0.3, labels=x) for x in ("aka", "aœa"))
+    assert not movement.closed.any() and not movement.segments().closed.any()
+    assert movement.arrived.tolist() == [True, False, True] and vowels.arrived.all()
+    np.testing.assert_array_equal(movement.sound().samples, vowels.sound().samples)
+
+
+def test_a_stop_at_either_end_is_silent_beyond_its_vowel(model, token, tmp_path):
+    movement = model.speaker.move(token[[1, 0, 1]], labels="kak")
+    sound, (first, (_, start, end), _) = spoken(movement, tmp_path)
+    (closure, release), (final, _) = movement.closures
+    assert (first[1], start, end) == pytest.approx((closure, release + 0.025, final))
+    assert not sound.values[0][(sound.xs() < release) | (sound.xs() > final + 1e-4)].any()
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("ak"), st.floats(0.001, 0.06)), min_size=1, max_size=4),
+    st.booleans(),
+)
+def test_segments_follow_in_order_at_any_speed(model, token, plan, labelled):
+    labels, holds = zip(*plan, strict=True)
+    commands = token[["ak".index(label) for label in labels]]
+    movement = model.speaker.move(commands, 0, holds, labels if labelled else None, step=0.005)
+    table = movement.segments()
+    assert (table.end >= table.start).all() and table.end.iloc[-1] == movement.duration
+    assert table.start.tolist()[1:] == table.end.tolist()[:-1]
+    assert np.isfinite(movement.sound().samples).all()
+
+
 def test_k_is_a_silence_then_a_burst_then_voice(aka):
     sound = aka.sound()
-    ((start, release),) = stops(aka)
+    ((start, release),) = aka.closures
 
     def part(since, until):
         return sound.samples[round(since * sound.rate) : round(until * sound.rate)]
@@ -158,8 +251,9 @@ def test_k_is_a_silence_then_a_burst_then_voice(aka):
     assert pitch.get_value_at_time(release + 0.07) == pytest.approx(100, abs=5)
 
 
-def test_a_vowel_that_brushes_the_palate_stays_voiced(model, token):
-    as_vowel, unlabelled = (model.speaker.move(token[1], hold=0.3, labels=x) for x in ("i", None))
+@pytest.mark.parametrize("label", ["i", "IY", "heed"])
+def test_a_vowel_that_brushes_the_palate_stays_voiced(model, token, label):
+    as_vowel, unlabelled = (model.speaker.move(token[1], hold=0.3, labels=x) for x in (label, None))
     assert as_vowel.closed[-40:].all()
     assert as_vowel.sound().samples[-1600:].std() > 0.01
     assert not unlabelled.sound().samples[-1600:].any()
@@ -184,15 +278,16 @@ def test_the_shortest_movement_has_every_output(model, token, tmp_path):
 
 def test_export_writes_files_that_others_can_read(model, token, tmp_path):
     labels = ["=1+1", 'a "b"\nc', r"$\ɔ$"]
-    paths = model.speaker.move(token, labels=labels).export(tmp_path / "new", "x")
+    paths = model.speaker.move(token, hold=0.1, labels=labels).export(tmp_path / "new", "x")
     assert sorted(paths) == sorted((tmp_path / "new").iterdir())
     wav, grid, coils, frames, gif = paths
     with wave.open(str(wav)) as file:
         assert file.getnframes() / file.getframerate() == pytest.approx(0.45)
     tiers = parselmouth.read(str(grid))
-    assert [call(tiers, "Get label of interval", 1, i) for i in (1, 2, 3)] == labels
+    assert [call(tiers, "Get label of interval", 1, i) for i in (2, 3, 4)] == labels
     table = pd.read_csv(coils)
     assert table.groupby("coil").size().to_dict() == {"tip": 91, "blade": 91, "dorsum": 91}
+    assert table.heard.dropna().iloc[0] == "'=1+1"
     assert table.phoneme[0] == pd.read_csv(frames).phoneme[0] == "'=1+1"
     assert Image.open(io.BytesIO(gif.read_bytes())).n_frames > 40
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OPTIMISED', 'Tokens']
 
-# %% ../../nbs/planning/13_tokens.ipynb #4a72398d
+# %% ../../nbs/planning/13_tokens.ipynb #a6e46bab
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -19,6 +19,7 @@ from .sequence import perimeter
 from .storage import read_archive, write_archive
 from .targets import EDGE, Targets, plane_columns
 from ..plant.calibration import FORMANTS
+from ..plant.dynamics import LAG
 from ..plant.muscles import MUSCLES
 from ..plant.posture import Posture
 from ..plant.speaker import Speaker
@@ -144,7 +145,7 @@ def _figure(
     clear_labels(ax)
     return ax
 
-# %% ../../nbs/planning/13_tokens.ipynb #2577b178
+# %% ../../nbs/planning/13_tokens.ipynb #c19468f3
 @dataclass(frozen=True, eq=False, repr=False)
 class Tokens:
     """n plans for one sequence of k `phonemes`: `commands` is (n, k, 6), λ in mm.
@@ -259,9 +260,12 @@ class Tokens:
         return _figure(self, geppeto, plane, predicted, ax)
 
     def move(self, token: int = 0, **timing: Any) -> "Movement":
-        "Speak one token, from rest; `timing` is `transition` and `hold`, as in `Speaker.move`."
+        """Speak one token, from rest; `timing` is `transition`, `hold` and `tail`, as in `Speaker.move`.
+
+        Whatever the holds, the default tail of 0.1 s lets the last segment be heard in full.
+        """
         commands = self.commands[as_count("token", token, 0, len(self) - 1)]
-        return self.speaker.move(commands, labels=self.phonemes, **timing)
+        return self.speaker.move(commands, labels=self.phonemes, **{"tail": LAG} | timing)
 
     def save(self, path: PathLike) -> None:
         "Write the tokens, with the model that planned them, to one `.npz` file."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MUSCLE_COLOURS', 'camera', 'TongueView', 'Animation', 'animate']
 
-# %% ../../nbs/plant/17_animation.ipynb #f92d97d9
+# %% ../../nbs/plant/17_animation.ipynb #170dbb41
 import base64
 import io
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from .fibres import FIBRES, points
 from .forces import deformed
 from .instruments import draw_tracks
 from .muscles import MUSCLES, OWNER
-from .sound import stops
+from .segmentation import segmentation
 from ..support.checks import Array, as_number
 from ..support.files import PathLike, atomic
 
@@ -104,7 +104,7 @@ class Animation:
         data = base64.b64encode(self.gif).decode()
         return f'<img alt="The moving tongue and its formants" src="data:image/gif;base64,{data}">'
 
-# %% ../../nbs/plant/17_animation.ipynb #a713519a
+# %% ../../nbs/plant/17_animation.ipynb #4691a7e9
 def _scene(trajectory: Trajectory) -> Callable[[int], "Image"]:
     "A function from the number of a frame to its picture."
     from matplotlib.figure import Figure
@@ -113,7 +113,7 @@ def _scene(trajectory: Trajectory) -> Callable[[int], "Image"]:
     left, right = figure.subplots(1, 2)
     tongue = TongueView(trajectory.plant.anatomy, left)
     draw_tracks(trajectory, right).set_ylim(0, 1.08 * trajectory.formants.max())
-    for start, end in stops(trajectory):
+    for start, end in segmentation(trajectory).stops:
         right.axvspan(start, end, color="0.9", linewidth=0)
     cursor = right.axvline(0, color="black", linewidth=1)
     shoot = camera(figure, [*tongue.artists, cursor])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Movement', 'move']
 
-# %% ../../nbs/plant/18_movement.ipynb #8002f264
+# %% ../../nbs/plant/18_movement.ipynb #b8b118e8
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,37 +14,42 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from .animation import Animation, animate
-from .dynamics import STEP, Trajectory, make_schedule, simulate
+from .dynamics import STEP, TRANSITION, Trajectory, make_schedule, simulate
 from bayes_speech.plant.instruments import (
     COILS,
     draw_spectrogram,
     ema,
+    segments,
     spectrogram,
     textgrid,
     tracks,
 )
 from .posture import Assembly
 from .sound import PITCH, SAMPLE_RATE, Sound, synthesise
+from ..support.checks import Array
 from ..support.files import PathLike, atomic, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-# %% ../../nbs/plant/18_movement.ipynb #bbc316d1
-class Movement(Trajectory):
-    "An utterance: `time` (n,) s, `surface` (n, 17, 2) mm, `formants` (n, 3) Hz, `forces` (n, 6) N."
+# %% ../../nbs/plant/18_movement.ipynb #30ce6516
+class _Measured(Trajectory):
+    @property
+    def arrived(self) -> Array:
+        "(k,): whether each vowel came within 0.5 mm RMS of its settled posture, and each stop closed."
+        return self.segments().arrived.to_numpy()
 
-    def sound(self, pitch: ArrayLike = PITCH, rate: int = SAMPLE_RATE, seed: int = 0) -> Sound:
-        "The sound, which a notebook shows as a player. `pitch` (Hz) is one value or a contour."
-        return synthesise(self, pitch, rate, seed)
+    def segments(self) -> "pd.DataFrame":
+        """A row per segment: the `start` and `end` (s) of what is heard, and whether it `arrived`.
 
-    def to_wav(self, path: PathLike, pitch: ArrayLike = PITCH, rate: int = SAMPLE_RATE) -> None:
-        "Write the sound as a mono, 16-bit WAV file."
-        self.sound(pitch, rate).to_wav(path)
+        `undershoot` (mm RMS) and F1 to F3 (Hz) are those of the tongue's nearest approach to the
+        settled posture. `closed` says whether the segment is heard as a stop.
+        """
+        return segments(self)
 
     def to_textgrid(self, path: PathLike) -> None:
-        "Write a Praat TextGrid with the tiers phoneme, phase and closure."
+        "Write a Praat TextGrid with the tiers phoneme, phase, closure and command."
         with atomic(path) as draft:
             draft.write_text(textgrid(self), encoding="utf-8")
 
@@ -55,6 +60,18 @@ class Movement(Trajectory):
     def ema(self, rate: float = 200, coils: Mapping[str, float] = COILS) -> "pd.DataFrame":
         "A row per sample (at `rate` Hz) and coil; `coils` maps names to mm behind the apex."
         return ema(self, rate, coils)
+
+# %% ../../nbs/plant/18_movement.ipynb #a2aae795
+class Movement(_Measured):
+    "An utterance: `time` (n,) s, `surface` (n, 17, 2) mm, `formants` (n, 3) Hz, `forces` (n, 6) N."
+
+    def sound(self, pitch: ArrayLike = PITCH, rate: int = SAMPLE_RATE, seed: int = 0) -> Sound:
+        "The sound, which a notebook shows as a player. `pitch` (Hz) is one value or a contour."
+        return synthesise(self, pitch, rate, seed)
+
+    def to_wav(self, path: PathLike, pitch: ArrayLike = PITCH, rate: int = SAMPLE_RATE) -> None:
+        "Write the sound as a mono, 16-bit WAV file."
+        self.sound(pitch, rate).to_wav(path)
 
     def spectrogram(self, window: float = 0.005, pitch: ArrayLike = PITCH) -> "pd.DataFrame":
         "Power (dB below the peak), with a row per frequency (Hz) and a column per time (s)."
@@ -81,7 +98,8 @@ class Movement(Trajectory):
 
     def __repr__(self) -> str:
         shown = " ".join(self.labels[:12]) + " …" * (len(self.labels) > 12)
-        return f"Movement({shown}: {self.duration:.3f} s, {len(self.time):,} frames)"
+        arrived = f"{self.arrived.sum()} of {len(self.labels)} segments arrived"
+        return f"Movement({shown}: {self.duration:.3f} s, {len(self.time):,} frames, {arrived})"
 
 # %% ../../nbs/plant/18_movement.ipynb #80c5bd2a
 _ENDINGS = (".wav", ".TextGrid", "_ema.csv", "_tracks.csv", ".gif")
@@ -102,19 +120,16 @@ def _export(movement: Movement, folder: Path, name: str, pitch: ArrayLike) -> li
         movement.animate(gif)
     return paths
 
-# %% ../../nbs/plant/18_movement.ipynb #885fb404
+# %% ../../nbs/plant/18_movement.ipynb #ddfdc0ec
 def move(
     plant: Assembly,
     commands: ArrayLike,
-    transition: ArrayLike = 0.05,
-    hold: ArrayLike = 0.1,
+    transition: ArrayLike = TRANSITION,
+    hold: ArrayLike | None = None,
     labels: Iterable[str] | None = None,
     step: float = STEP,
+    tail: float | None = None,
 ) -> Movement:
-    """Move from rest through `commands` (k, 6) in mm, with a frame every `step` seconds.
-
-    λ shifts at a constant rate for `transition` seconds, then stays for `hold`; each is one number,
-    or one per segment. `labels` names the segments, and tells the sound which are voiceless.
-    """
-    schedule = make_schedule(plant, commands, transition, hold, labels)
+    "Move from rest through `commands` (k, 6) in mm; `Speaker.move` describes the arguments."
+    schedule = make_schedule(plant, commands, transition, hold, labels, tail)
     return Movement(**vars(simulate(plant, schedule, step)))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_COMMANDS', 'Speaker']
 
-# %% ../../nbs/plant/19_speaker.ipynb #3650d17b
+# %% ../../nbs/plant/19_speaker.ipynb #27e61237
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from .anatomy import Anatomy
 from .calibration import fit_to_examples, fit_to_phonemes, read_examples
 from .dimensions import Dimensions
-from .dynamics import STEP
+from .dynamics import STEP, TRANSITION
 from .movement import Movement, move
 from .muscles import GENERIC_BOX, MUSCLES, command_scale, rest_commands
 from .posture import Assembly, Posture, assemble, hold
@@ -105,13 +105,21 @@ class Speaker:
     def move(
         self,
         commands: ArrayLike,
-        transition: ArrayLike = 0.05,
-        hold: ArrayLike = 0.1,
+        transition: ArrayLike = TRANSITION,
+        hold: ArrayLike | None = None,
         labels: Sequence[str] | None = None,
         step: float = STEP,
+        tail: float | None = None,
     ) -> Movement:
-        "The movement from rest through `commands` (k, 6); times in s, one for all or one each."
-        return move(self.plant, _within(self.bounds, commands), transition, hold, labels, step)
+        """The movement from rest through `commands` (k, 6), with a frame every `step` seconds.
+
+        λ shifts for `transition` seconds, then stays for `hold`; each is one number, or one per
+        segment. The default hold gives the tongue time to arrive: 0.2 s, or 0.1 s if `labels`
+        names the segment as a stop. The tongue is followed for `tail` seconds after the last hold:
+        by default 0.1, or 0 if `hold` is given.
+        """
+        commands = _within(self.bounds, commands)
+        return move(self.plant, commands, transition, hold, labels, step, tail)
 
     def calibrated(self, examples: "pd.DataFrame | ArrayLike | None" = None) -> "Speaker":
         """A copy with a fitted area law.

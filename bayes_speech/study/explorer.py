@@ -88,7 +88,7 @@ def _lay_out(controls: dict[str, Any]) -> Any:
     sliders = w.HBox([column(*MUSCLES), planning], layout={"flex_flow": "row wrap"})
     return w.VBox([column("picture", "reading"), sliders, column("status", "speech")])
 
-# %% ../../nbs/study/07_explorer.ipynb #817db15b
+# %% ../../nbs/study/07_explorer.ipynb #a8035334
 class Explorer:
     "The live page. `controls` holds its widgets by name, and `tokens` the latest plan."
 
@@ -163,7 +163,7 @@ class Explorer:
 
     def _speak(self, _: object) -> None:
         self.controls["speech"].value = "Moving…"
-        movement = self.tokens.move(self.controls["token"].value, hold=0.15)
+        movement = self.tokens.move(self.controls["token"].value)
         parts = movement.sound()._repr_html_(), movement.animate()._repr_html_()
         self.controls["speech"].value = "<br>".join(parts)
 

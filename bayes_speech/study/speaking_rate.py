@@ -5,24 +5,25 @@
 # %% auto #0
 __all__ = ['HOLDS', 'paced', 'undershoot']
 
-# %% ../../nbs/study/08_speaking_rate.ipynb #88735af6
+# %% ../../nbs/study/08_speaking_rate.ipynb #69a454d2
 from itertools import product
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..planning.tokens import Tokens
 from ..plant.calibration import FORMANTS
-from ..plant.dynamics import CLOSED, MAX_PHASE
+from ..plant.dynamics import MAX_PHASE
 from ..plant.movement import Movement
 from ..support.checks import as_array, as_count, as_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/08_speaking_rate.ipynb #7428e2bb
+# %% ../../nbs/study/08_speaking_rate.ipynb #15e07f05
 HOLDS = (0.0, 0.025, 0.05, 0.1, 0.2)  # s
+_COLUMNS = ["hold", "token", "position", "phoneme", "undershoot", *FORMANTS]
+_COLUMNS += [*(f"target_{name}" for name in FORMANTS), "closed", "arrived"]
 
 
 def paced(tokens: Tokens, token: int, hold: float, transition: float = 0.05) -> Movement:
@@ -39,8 +40,8 @@ def undershoot(
     """A row for each of `holds` (s), each of the first `n` tokens, and each inner segment.
 
     At the tongue's nearest approach to that segment's equilibrium, the row gives the distance left
-    (`undershoot`, mm RMS) and F1 to F3 beside their targets (Hz). `closed` says whether the tract
-    closed between the start of the segment's hold and that approach.
+    (`undershoot`, mm RMS) and F1 to F3 beside their targets (Hz). `closed` and `arrived` are
+    those of `Movement.segments`.
     """
     import pandas as pd
     from tqdm import tqdm
@@ -50,20 +51,8 @@ def undershoot(
     ]
     runs, rows = list(product(seconds, range(min(as_count("n", n), len(tokens))))), []
     for hold, token in tqdm(runs, "Speaking", delay=5, leave=False):
-        movement = paced(tokens, token, hold, transition)
-        targets = tokens.speaker.equilibrium(tokens.commands[token])
-        frames = movement.time.searchsorted(movement.schedule.knots - 1e-9)
-        aims, least = targets.formants, movement.areas.min(axis=1)
-        for position in range(1, len(tokens.phonemes) - 1):
-            first, last = frames[2 * position + 1], frames[2 * position + 4]
-            gaps = movement.surface[first : last + 1] - targets.surface[position]
-            distance = np.sqrt((gaps**2).sum(axis=-1).mean(axis=-1))
-            nearest = first + distance.argmin()
-            rows.append(
-                {"hold": hold, "token": token, "position": position}
-                | {"phoneme": tokens.phonemes[position], "undershoot": distance.min()}
-                | dict(zip(FORMANTS, movement.formants[nearest], strict=True))
-                | {f"target_{name}": hz for name, hz in zip(FORMANTS, aims[position], strict=True)}
-                | {"closed": least[first : nearest + 1].min() < CLOSED}
-            )
-    return pd.DataFrame(rows)
+        aims = tokens.speaker.formants(tokens.commands[token])
+        table = paced(tokens, token, hold, transition).segments().reset_index()
+        table[[f"target_{name}" for name in FORMANTS]] = aims
+        rows.append(table.assign(hold=hold, token=token)[1:-1])
+    return pd.concat(rows, ignore_index=True)[_COLUMNS]
