@@ -188,7 +188,7 @@ def test_targets_without_f3_learn_plan_plot_save_and_load(tmp_path):
     model = bs.Model.load(tmp_path / "model.npz")
     assert np.array_equal(model.targets.covariances, targets.covariances)
     errors = model.internal(tokens.commands) / tokens.formants - 1
-    assert np.abs(errors).mean((0, 1)).max() < 0.05  # F3 is learned too
+    assert np.abs(errors[..., 2]).mean() < 0.03  # F3 is learned too
 
 
 def inventory(labels):
