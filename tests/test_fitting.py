@@ -193,6 +193,16 @@ def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
         result.interval("noise_F1")
 
 
+def two_people(table):
+    who = table.token % 2
+    return table.assign(who=who, **table[F].mul(1 + 0.15 * who, axis=0))
+
+
+def test_speakers_are_pooled_only_on_request(frame):
+    (data,), _ = recordings(two_people(frame), Targets.default(), speaker="")
+    assert len(data.formants) == 50
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
@@ -210,6 +220,8 @@ def test_a_consonant_without_formants_still_shapes_its_neighbours(frame):
         (lambda t: t.assign(speaker=t.token.map({0: "A"})), {}, "have no speaker"),
         (lambda t: normalise_formants(t)[list(t)], {}, "as it was measured"),
         (lambda t: pd.DataFrame(normalise_formants(t).to_dict()), {}, "as it was measured"),
+        (two_people, {}, "all formants shift with the column 'who'"),
+        (two_people, {"speaker": "who"}, "2 speakers in the column 'who'"),
         (lambda t: t.assign(state="hyperactive"), {}, "only a lazy one"),
         (lambda t: t.assign(rule=np.where(t.token < 9, "chain", "cycle")), {}, "under the rules"),
         (lambda t: t, {"normalise": "lobanov"}, "normalise must be"),

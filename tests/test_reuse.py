@@ -100,6 +100,14 @@ def test_targets_from_a_normalised_table_know_the_original(first):
         recordings(first[first.token < 25], targets)
 
 
+def test_targets_without_f3_know_their_table(first, second):
+    targets = Targets.from_table(first.drop(columns="F3"))
+    for table, own in (first[:75], targets), (first, replace(targets, fingerprints=[])):
+        with pytest.raises(ValueError, match=REFUSAL):
+            recordings(table, own)
+    assert recordings(second, targets)[0]
+
+
 def test_a_borrowed_phoneme_brings_its_own_history(first, model):
     half = first[first.token < 25]
     for targets in model.targets.including("k"), Targets.default().including("a", model.targets):

@@ -311,7 +311,7 @@ def _about_targets(data: Sequence[Recording], targets: Targets) -> list[str]:
     )
     return [note] if own else []
 
-# %% ../../nbs/fitting/12_kappas.ipynb #71d95e5f
+# %% ../../nbs/fitting/12_kappas.ipynb #7f70b724
 def fit(
     frame: "pd.DataFrame",
     model: Model | None = None,
@@ -319,6 +319,7 @@ def fit(
     seed: Seed = 0,
     simulations: int = 400,
     normalise: str | None = None,
+    speaker: str | None = None,
 ) -> Fit:
     """Infer one speaker's κS and κM from the formants of tokens of sequences.
 
@@ -333,15 +334,16 @@ def fit(
     hundred tokens of a sequence. `seed` affects only the draws of the parameters, so change
     `simulations` to see the simulations' own error.
 
-    Raises `ValueError` for several speakers, a normalised table, or the tokens that gave the
-    model its targets, and `ConvergenceError` if a simulation or the posterior does not converge.
+    Raises `ValueError` for a normalised table, the tokens that gave the model its targets, or
+    several speakers (`speaker` names their column, and `''` says that there is only one), and
+    `ConvergenceError` if a simulation or the posterior does not converge.
     """
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
 
     model, rng = as_model(model), generator(seed)
     spoken = as_count("simulations", simulations, 200, 10_000)
-    data, notes = recordings(frame, model.targets)
+    data, notes = recordings(frame, model.targets, speaker)
     given, scaling = _as_noise(noise, data[0].width), Scaling(data, normalise)
     if normalise is None:
         check_within_reach(model, data)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_SEQUENCES', 'MAX_LENGTH', 'Recording', 'recordings']
 
-# %% ../../nbs/fitting/01_recordings.ipynb #50d0c721
+# %% ../../nbs/fitting/01_recordings.ipynb #9237106f
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .reuse import check_not_reused
-from ..planning.estimation import measured_formants, speaker_columns
+from ..planning.estimation import measured_formants, speaker_column
 from ..planning.fingerprints import NORMALISED
 from ..planning.sequence import RULES, STATES
 from ..planning.targets import Targets
@@ -72,7 +72,7 @@ def _segments(measured: Sequence[Recording]) -> "pd.DataFrame":
     phonemes = [p for each in measured for p in each.phonemes * len(each.formants)]
     return pd.DataFrame(formants, columns=list(FORMANTS)).assign(phoneme=phonemes)
 
-# %% ../../nbs/fitting/01_recordings.ipynb #dc07a3af
+# %% ../../nbs/fitting/01_recordings.ipynb #c5e43fa6
 def _stated(frame: "pd.DataFrame", column: str, settings: Iterable[str]) -> set[str]:
     "Those of `settings` that occur in `column`, if there is one."
     return set(frame[column]).intersection(settings) if column in frame else set()
@@ -80,10 +80,6 @@ def _stated(frame: "pd.DataFrame", column: str, settings: Iterable[str]) -> set[
 
 def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
     "`frame`, with its columns of keys and phonemes under our names whatever their case."
-    import pandas as pd
-
-    if isinstance(frame, pd.DataFrame) and "F3" not in frame:
-        frame = frame.assign(F3=np.nan)
     measured_formants(frame, "frame")
     plains = {name: str(name).strip().casefold().replace("é", "e") for name in frame}
     for key in *_KEYS, "phoneme":
@@ -99,18 +95,15 @@ def _keyed(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame
 
 
-def _check_origin(frame: "pd.DataFrame") -> None:
+def _check_origin(frame: "pd.DataFrame", speaker: str | None) -> None:
     "Refuse a table that says it is not of one lazy speaker, in that speaker's own Hz."
-    for column in speaker_columns(frame):
-        if 0 < (nameless := frame[column].isna().sum()) < len(frame):
-            raise ValueError(
-                f"{nameless:,} rows have no speaker in the column {column!r}; fill them in"
-            )
-        if (speakers := frame[column].nunique()) > 1:
-            raise ValueError(
-                f"frame has {speakers:,} speakers in the column {column!r}; fit the rows of each, "
-                f"as in [fit(rows) for _, rows in frame.groupby({column!r})]"
-            )
+    segment = frame.groupby(["sequence", "position"], observed=True).ngroup()
+    column = speaker_column(frame.assign(phoneme=segment), speaker)
+    if column and (speakers := frame[column].nunique()) > 1:
+        raise ValueError(
+            f"frame has {speakers:,} speakers in the column {column!r}; fit the rows of each, "
+            f"as in [fit(rows) for _, rows in frame.groupby({column!r})]"
+        )
     if NORMALISED in frame.attrs or _stated(frame, NORMALISED, ("vowels", "length")):
         raise ValueError(
             "frame has been through normalise_formants, which undoes the undershoot that a fit "
@@ -157,7 +150,7 @@ def _comparable(measured: Sequence[Recording]) -> list[Recording]:
     )
     return full if enough else lower
 
-# %% ../../nbs/fitting/01_recordings.ipynb #739bce77
+# %% ../../nbs/fitting/01_recordings.ipynb #eb22f41b
 def _left_out(measured: Recording, kept: Recording) -> Iterator[str]:
     said = "".join(kept.phonemes)
     if unheard := [p for i, p in enumerate(kept.phonemes) if i not in kept.positions]:
@@ -170,12 +163,14 @@ def _left_out(measured: Recording, kept: Recording) -> Iterator[str]:
         yield f"The effort of /{said}/ is summed by the table's own rule, {kept.rule!r}."
 
 
-def recordings(frame: "pd.DataFrame", targets: Targets) -> tuple[list[Recording], list[str]]:
+def recordings(
+    frame: "pd.DataFrame", targets: Targets, speaker: str | None = None
+) -> tuple[list[Recording], list[str]]:
     "The tokens of each sequence in `frame`, and notes on what was left out."
     frame = _keyed(frame)
     if frame.empty or frame[_KEYS].isna().to_numpy().any():
         raise ValueError("frame must have rows, each with its sequence, token and position")
-    _check_origin(frame)
+    _check_origin(frame, speaker)
     if (twice := frame.duplicated(_KEYS)).any():
         raise ValueError(
             f"frame has more than one row for {frame.loc[twice, _KEYS].iloc[0].to_dict()}; "
@@ -187,6 +182,8 @@ def recordings(frame: "pd.DataFrame", targets: Targets) -> tuple[list[Recording]
     check_not_reused(_segments(measured), targets)
     data = _comparable(measured)
     notes = [note for pair in zip(measured, data, strict=True) for note in _left_out(*pair)]
-    if data[0].width < len(FORMANTS) and frame["F3"].notna().any():
+    if data[0].width < len(FORMANTS) and any(
+        np.isfinite(each.formants[..., -1]).any() for each in measured
+    ):
         notes.append("F3 is missing too often, so only F1 and F2 are compared.")
     return data, notes

@@ -44,12 +44,16 @@ def _too_good(clouds: dict[str, Array], targets: Targets) -> bool:
     chances = chdtr(f * (f + 1) / 2 - f / len(rows), squares)
     return bool(chdtrc(2 * len(rows), -2 * np.log(chances).sum()) < 1e-4)
 
-# %% ../../nbs/fitting/00_reuse.ipynb #bbfee164
+# %% ../../nbs/fitting/00_reuse.ipynb #696ec096
 def _estimated_from(segments: "pd.DataFrame", targets: Targets) -> bool:
     "Whether `segments` as a whole, with F3 or without, give `targets` again."
-    own = segments[segments["phoneme"].isin(own_phonemes(targets))]
     for names in list(FORMANTS), ["F1", "F2"]:
-        groups = own.dropna(subset=names).groupby("phoneme")
+        own = [
+            p
+            for p in own_phonemes(targets)
+            if not targets.free[targets.index(p), : len(names)].any()
+        ]
+        groups = segments[segments["phoneme"].isin(own)].dropna(subset=names).groupby("phoneme")
         clouds = {str(p): rows[names].to_numpy() for p, rows in groups if len(rows) >= MIN_TOKENS}
         if clouds and _too_good(clouds, targets):
             return True
