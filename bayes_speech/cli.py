@@ -162,14 +162,16 @@ def _speakers(args: Namespace) -> dict[str, "pd.DataFrame"]:
         return {"": table}
     return {str(name): rows for name, rows in table.groupby(column, sort=False)}
 
-# %% ../nbs/cli.ipynb #98c4cc79
+# %% ../nbs/cli.ipynb #a54054bb
 def _fit_speaker(
     args: Namespace, model: Model, rows: "pd.DataFrame", picture: Path, title: str
 ) -> "pd.DataFrame":
     "Fit `rows`, draw the `picture`, and return the summary."
     import matplotlib.pyplot as plt
 
-    result = fit(rows, model, args.noise, args.seed, normalise=_method(args))
+    result = fit(
+        rows, model, args.noise, args.seed, normalise=_method(args), speaker=args.speaker_column
+    )
     save_figure(figure := result.plot(), picture)
     plt.close(figure)
     print(title + _in_options(args)(str(result)), end="\n\n")
