@@ -65,8 +65,8 @@ def contradictions(table: "pd.DataFrame") -> dict[str, str]:
             found[p] = f"/{p}/ has an {f} of {median[f][p]:.0f} Hz"
     return found
 
-# %% ../../nbs/measurements/04_evidence.ipynb #6c4ba06e
-_LEAST, _MOST = (150, 500, 1300), (2500, 4500, 6000)  # Hz, for the median row
+# %% ../../nbs/measurements/04_evidence.ipynb #47687cb4
+_LEAST, _MOST = [150, 500, 1300], [2500, 4500, 6000]  # Hz, for the median row
 _HIGHEST_F3 = 2100  # Hz, which some phoneme exceeds
 
 
@@ -74,4 +74,4 @@ def senseless(table: "pd.DataFrame", assumed: bool = False) -> bool:
     "Whether F1 to F3 of `table` cannot be formants in Hz."
     typical, third = table[list(FORMANTS)].median(), table.groupby("phoneme")["F3"].median()
     low = assumed and third[~third.index.str.contains("[rɹɻɝɚ˞]")].max() < _HIGHEST_F3
-    return bool(low or ((typical < _LEAST) | (typical > _MOST) | (typical.diff() < 0)).any())
+    return bool(low or (typical.lt(_LEAST) | typical.gt(_MOST) | typical.diff().lt(0)).any())

@@ -58,7 +58,7 @@ def _each(column: "pd.Series[Any]", change: Callable[[str], object], kind: type 
     rows, different = column.factorize()
     return np.array([change(cell) for cell in different.tolist()], kind)[rows]
 
-# %% ../../nbs/measurements/03_formant_tables.ipynb #35102040
+# %% ../../nbs/measurements/03_formant_tables.ipynb #e56de75d
 def _refuse(cells: "pd.DataFrame", wrong: Array) -> None:
     if wrong.any():
         typed = [cell.strip()[:40] for cell in dict.fromkeys(cells.to_numpy()[wrong])]
@@ -79,13 +79,15 @@ def _numbers(cells: "pd.DataFrame", missing: list[str], thousands: str | None) -
     values = np.column_stack([_each(column, read, float) for _, column in cells.items()])
     values[np.isin(values, [n for n in map(_number, missing) if math.isfinite(n)])] = np.nan
     _refuse(cells, np.isinf(values))
+    if len(set(values[values < 0])) > 2:
+        raise ValueError("the values look normalised; pass formants= with columns in Hz")
     values[values <= 0] = np.nan
     marks = {re.sub(r"^[1-9](.)\d{3}\s*$", r"\1", c) for c in set(cells.to_numpy()[values < 20])}
     if marks in ({"."}, {","}) and (values > 100).any():
         raise ValueError(f"a mark seems to group the digits; pass thousands={marks.pop()!r}")
     return values
 
-# %% ../../nbs/measurements/03_formant_tables.ipynb #22177c01
+# %% ../../nbs/measurements/03_formant_tables.ipynb #d97c097f
 def _believed(
     table: "pd.DataFrame",
     stated: list[str | None],
@@ -101,7 +103,7 @@ def _believed(
         return hertz
     tried = {u: in_hertz(table, [u] * len(FORMANTS)) for u in UNITS if u.startswith(scale)}
     possible = [u for u, t in tried.items() if not senseless(t)]
-    fitting = [u for u in possible if not contradictions(tried[u])] or possible * bool(wrong)
+    fitting = [u for u in possible if not contradictions(tried[u])] or possible * bool(scale)
     units = " or ".join(f"unit={u!r}" for u in fitting)
     if wrong:
         problem = (
@@ -113,7 +115,7 @@ def _believed(
     problem = ", and ".join(dict.fromkeys(found.values()))
     problem += f" (if the unit is wrong, pass {units})" if units else ""
     if not own:
-        raise doubt(problem, ipa, {k: p for k, p in ipa.items() if p not in found})
+        raise doubt(problem, ipa, {k: p for k, p in ipa.items() if re.match(r"[A-Z]{2}\d", k)})
     warnings.warn(problem, stacklevel=4)
     return hertz
 

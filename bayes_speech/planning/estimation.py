@@ -131,17 +131,20 @@ def measured_formants(table: "pd.DataFrame", argument: str, *columns: str) -> Ar
         )
     return formants
 
-# %% ../../nbs/planning/02_estimation.ipynb #d4d1b0af
+# %% ../../nbs/planning/02_estimation.ipynb #8382bb11
 _SPEAKER = re.compile(
     r"(speaker|spkr?|talker|subj(ect)?|participant|informant|locuteur|sujet|sprecher|hablante)"
     r"(id|num|number|no|nr|name|code)?"
 )
+_NOT_SPEAKER = re.compile(r"(?i)f\d|pitch|dur|time|phoneme|word|seq|token|trial|rep|position")
 _HARMLESS = 0.025  # the RMS shift between groups, in log frequency
 
 
 def speaker_columns(table: "pd.DataFrame") -> list[str]:
     "The columns of `table` that have a usual name for the speaker."
-    return [c for c in table if _SPEAKER.fullmatch(re.sub(r"\(.*|[\W\d_]", "", str(c).lower()))]
+    plain = {name: re.sub(r"\(.*|[\W\d_]", "", str(name).lower()) for name in table.columns}
+    fave = "name" if "stress" in table else None
+    return [name for name, own in plain.items() if _SPEAKER.fullmatch(own) or own == fave]
 
 
 def _unnamed_speakers(table: "pd.DataFrame", speaker: list[str]) -> list[str]:
@@ -151,8 +154,8 @@ def _unnamed_speakers(table: "pd.DataFrame", speaker: list[str]) -> list[str]:
     logs -= logs.groupby([table[c] for c in ("phoneme", *speaker)], observed=True).transform("mean")
     found = []
     for name, column in table.select_dtypes(exclude="float").items():
-        measure = re.match(r"(?i)f\d|pitch|dur|time|phoneme$", str(name))
-        if measure or not 1 < column.nunique() <= len(table) / 4:
+        most = 20 if column.dtype.kind == "i" and column.median() > 80 else len(table) / 4
+        if _NOT_SPEAKER.match(str(name)) or not 1 < column.nunique() <= most:
             continue
         groups = logs.groupby(column, observed=True)
         shift, doubt = groups.mean(), 2 * groups.sem()
@@ -258,7 +261,7 @@ def _warn_if_pooled(groups: Iterable[Array]) -> None:
             stacklevel=4,
         )
 
-# %% ../../nbs/planning/02_estimation.ipynb #ca69e30d
+# %% ../../nbs/planning/02_estimation.ipynb #ebd6e6d9
 def estimate_regions(
     table: "pd.DataFrame", phonemes: Sequence[str] | None = None
 ) -> tuple[tuple[str, ...], Array, Array]:
@@ -278,6 +281,7 @@ def estimate_regions(
         lost.append(f"the labels {others[:20]} (not phonemes, or under {MIN_TOKENS} tokens)")
     if lost:
         warnings.warn(f"left out {' and '.join(lost)}", stacklevel=3)
-    _warn_if_pooled(groups)
+    if all(table[name].nunique() < 2 for name in speaker_columns(table)):
+        _warn_if_pooled(groups)
     means, covariances = zip(*map(_region, groups), strict=True)
     return tuple(chosen), np.array(means), np.array(covariances)

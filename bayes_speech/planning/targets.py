@@ -100,7 +100,7 @@ def _log_peaks(covariances: Array, box: Array, weight: float) -> Array:
     widths = np.where(_free(covariances), sides, math.log(2 * math.pi) / 2).sum(1)
     return np.append(-gaussian - widths, (math.log(weight) if weight else -math.inf) - sides.sum())
 
-# %% ../../nbs/planning/03_targets.ipynb #414bd187
+# %% ../../nbs/planning/03_targets.ipynb #dcf52471
 def plane_columns(plane: Sequence[str]) -> list[int]:
     "The columns of a formant array that a chart's `plane`, such as `('F2', 'F1')`, shows."
     if len(plane) != 2 or plane[0] == plane[1] or not set(plane) <= set(FORMANTS):
@@ -112,6 +112,7 @@ def _draw_band(ax: "Axes", centre: Array, shadow: Array, label: str, colour: str
     for axis in np.flatnonzero(~_free(shadow)):
         low, high = centre[axis] + np.array([-1, 1]) * shadow[axis, axis] ** 0.5
         (ax.axvspan, ax.axhspan)[axis](low, high, facecolor=(colour, 0.08), edgecolor=colour)
+        ax.update_datalim(centre + np.outer([-300, 300], _free(shadow)))  # Hz, for a bare chart
         place = np.roll([centre[axis], 0.93], axis).tolist()
         across = (ax.get_xaxis_transform, ax.get_yaxis_transform)[axis]()
         ax.text(*place, literal(label), color=colour, ha="center", transform=across)
