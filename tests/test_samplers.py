@@ -164,7 +164,7 @@ def test_a_seed_fixes_the_tokens(parts):
 
 def test_chains_that_cannot_move_are_refused(two_sheets, monkeypatch):
     for name in "sweep", "global_moves":
-        monkeypatch.setattr(tempering.Ensemble, name, lambda self: None)
+        monkeypatch.setattr(tempering, name, lambda ensemble: None)
     with pytest.raises(ConvergenceError):
         sample(Posterior(*two_sheets, "uu"), seed=0)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ModeSearch', 'autocorrelation', 'f_statistic', 'drift', 'monitored', 'run_burn_in', 'seed_modes']
 
-# %% ../../nbs/sampling/11_burn_in.ipynb #1526e9db
+# %% ../../nbs/sampling/11_burn_in.ipynb #83eecb45
 import math
 from collections.abc import Callable
 from typing import TypeAlias
@@ -16,11 +16,12 @@ from .embedded_hmm import FAMILY
 from .initialisation import ClusterGraph
 from .moves import Population, random_walk
 from .proposals import Proposal
-from .tempering import GROUPS, Ensemble
+from .tempering import GROUPS, Ensemble, adapt, run
 from ..support.checks import Array
 
-# %% ../../nbs/sampling/11_burn_in.ipynb #440f1296
+# %% ../../nbs/sampling/11_burn_in.ipynb #bffaed37
 _TINY = 1e-300  # keeps a constant row from dividing by zero
+_BULK_LIMIT, _TAIL_LIMIT, _F_LIMIT = 0.25, 0.6, 5.5
 
 
 def autocorrelation(before: Array, after: Array) -> float:
@@ -49,16 +50,13 @@ def drift(before: Array, after: Array) -> float:
 
 def monitored(ensemble: Ensemble) -> Array:
     "(k, d + 2, size): each segment's commands, its term, and its distance to the next."
-    columns, terms = ensemble.columns, np.hstack([half.segments for half in ensemble.halves])
+    columns, terms = ensemble.columns, ensemble.segments
     onward = np.linalg.norm(columns - np.roll(columns, -1, axis=0), axis=1)
     return np.concatenate([columns, terms[:, None], onward[:, None]], axis=1)
 
-
-_BULK_LIMIT, _TAIL_LIMIT, _F_LIMIT = 0.25, 0.6, 5.5
-
-# %% ../../nbs/sampling/11_burn_in.ipynb #04be8726
+# %% ../../nbs/sampling/11_burn_in.ipynb #5f07f270
 def _decorrelated(before: Array, after: Array, n: int) -> bool:
-    "Whether the bulk has lost its autocorrelation, and tails that few of `n` tokens reach are losing theirs."
+    "Whether the bulk is decorrelated, and the tails that few of `n` tokens reach partly so."
     for tail, limit in (min(6 / n, 0.05), _BULK_LIMIT), (min(1 / n, 0.01), _TAIL_LIMIT):
         ends = np.quantile([before, after], [tail, 1 - tail], axis=2, keepdims=True)
         if autocorrelation(*np.clip([before, after], ends[0], ends[1])) > limit:
@@ -79,15 +77,15 @@ def _around(positions: Array, pairs: Array, reach: int) -> Array:
         near[pairs[near[pairs].any(1)]] = True
     return near
 
-# %% ../../nbs/sampling/11_burn_in.ipynb #a7cf29a8
+# %% ../../nbs/sampling/11_burn_in.ipynb #28f415c6
 def run_burn_in(ensemble: Ensemble, n: int, budget: int) -> bool:
-    "Run for about `budget` sweeps at most; have the plans examples well enough for `n` tokens?"
+    "Run for about `budget` sweeps at most; have the plans converged well enough for `n` tokens?"
     starts, spent, ensemble.archive = monitored(ensemble), 0, ensemble.archive or [ensemble.columns]
     figures, pending = 2 * len(starts) * len(ensemble.target.bounds), np.ones(len(starts), bool)
     limit = math.sqrt(2 * math.log(figures)) + 1
     while spent < budget:
         spell = max(2 * (spent // 10), 8)
-        ensemble.run(spell, every=2)
+        run(ensemble, spell, every=2)
         spent += spell
         for position, (start, now) in enumerate(zip(starts, monitored(ensemble), strict=True)):
             decorrelated = _decorrelated(start, now, n)
@@ -101,21 +99,20 @@ def run_burn_in(ensemble: Ensemble, n: int, budget: int) -> bool:
         if len(ensemble.archive) < 3:
             ensemble.archive.append(ensemble.history[3])
         ensemble.active = _around(pending, ensemble.target.edges, 3 + spent // 8)
-        ensemble.fit(ensemble.archive + ensemble.history[1::3], thorough=True)
+        adapt(ensemble, ensemble.archive + ensemble.history[1::3], thorough=True)
     return False
 
-# %% ../../nbs/sampling/11_burn_in.ipynb #589b44bd
+# %% ../../nbs/sampling/11_burn_in.ipynb #f4126f6e
 _UNSEEN, _WALK = 4.0, 30  # nats below the rarest plans' density; sweeps
-_EXAMPLES_EACH = 6  # examples of the valleys for each plan that is moved there
+_EXAMPLES_EACH = 6  # examples of the missed modes for each plan that is moved there
 ModeSearch: TypeAlias = Callable[[ClusterGraph, np.random.Generator], tuple[Array, Array]]
 
 
 def seed_modes(ensemble: Ensemble, modes: ModeSearch) -> None:
-    "Show `ensemble` the deep valleys that it has not reached, and move a few of its plans there."
-    target, rng, columns = ensemble.target, ensemble.rng, ensemble.columns
-    known = Population(
-        target, columns, [Proposal.fitted(c, target.bounds, rng, 6) for c in columns]
-    )
+    "Show `ensemble` the deep modes that it has not reached, and move a few of its plans there."
+    target, rng, examples = ensemble.target, ensemble.rng, ensemble.columns
+    fitted = [Proposal.fitted(own, target.bounds, rng, components=6) for own in examples]
+    known = Population(target, examples, fitted, ensemble.segments)
     limits = np.quantile(known.log_q, 0.002, axis=1, keepdims=True) - _UNSEEN
 
     def unseen(plans: Array) -> Array:
@@ -128,10 +125,10 @@ def seed_modes(ensemble: Ensemble, modes: ModeSearch) -> None:
     starts = rng.choice(found, ensemble.size // 4, p=promise / promise.sum())
     random_walk(seeded := Population(target, starts.transpose(1, 2, 0)), _WALK, rng)
     apart = unseen(seeded.columns).any(0) & np.isfinite(seeded.segments.sum(0) + seeded.whole)
-    if apart.mean() > 0.5:  # otherwise the valleys lead back to the population
-        columns[:, :, 4 * np.flatnonzero(apart)] = seeded.columns[:, :, apart]
-        few = 4 * np.flatnonzero(apart)[::_EXAMPLES_EACH]
-        plans, ensemble.archive = ensemble.columns, [columns]
-        plans[:, :, few] = columns[:, :, few]
-        ensemble.restart(plans)
-        ensemble.fit([columns, plans], thorough=True)
+    if apart.mean() > 0.5:  # otherwise the modes lead back to the population
+        examples[:, :, 4 * np.flatnonzero(apart)] = seeded.columns[:, :, apart]
+        few = np.flatnonzero(apart)[::_EXAMPLES_EACH]
+        plans, terms, ensemble.archive = ensemble.columns, ensemble.segments, [examples]
+        plans[:, :, 4 * few], terms[:, 4 * few] = seeded.columns[:, :, few], seeded.segments[:, few]
+        ensemble.restart(plans, terms)
+        adapt(ensemble, [examples, plans], thorough=True)

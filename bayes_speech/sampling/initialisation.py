@@ -19,7 +19,7 @@ from .weights import largest_power, resample
 from ..support.checks import Array
 from ..support.compiled import kernel
 
-# %% ../../nbs/sampling/07_initialisation.ipynb #831e6625
+# %% ../../nbs/sampling/07_initialisation.ipynb #e39b464a
 @kernel
 def _message(
     senders: Array, costs: Array, receivers: Array, controls: tuple[int, ...], out: Array
@@ -45,7 +45,7 @@ def _message(
             total += share
         out[r] = math.log(total) - least
 
-
+# %% ../../nbs/sampling/07_initialisation.ipynb #658f5608
 def _messages(
     pools: list[Array], logs: list[Array], links: Array, order: list[int]
 ) -> dict[int, Array]:
@@ -72,10 +72,10 @@ def _links(target: Target, owners: Array) -> tuple[bool, Array]:
     links = linked * (between + across / max(linked.sum(), 1))
     return ring, links + links.T
 
-# %% ../../nbs/sampling/07_initialisation.ipynb #d760fc68
+# %% ../../nbs/sampling/07_initialisation.ipynb #a70ec9fd
 _FORBIDDEN = -1e6  # stands for -inf, since the segments of a node may forbid each other's commands
 
-
+# %% ../../nbs/sampling/07_initialisation.ipynb #c8c89237
 @dataclass(frozen=True, eq=False)
 class ClusterGraph:
     """`target` as a line or a `ring` of `nodes` of positions; `owners` (k,) are their numbers.
@@ -120,7 +120,7 @@ class ClusterGraph:
         left, right = (_messages(pools, logs, power * self.links, o) for o in (order, order[::-1]))
         return [logs[i] + left[i] + right[i] for i in line]
 
-# %% ../../nbs/sampling/07_initialisation.ipynb #55187f06
+# %% ../../nbs/sampling/07_initialisation.ipynb #65fb8577
 _POOL, _ROUNDS, _ESS_SHARE = 1536, 16, 0.15
 
 
@@ -133,6 +133,11 @@ def _flattened(log_weights: Array) -> tuple[Array, float]:
     return np.logaddexp(sharp, flat - math.log(4))[None], power
 
 
+def _allowed(terms: Array) -> Array:
+    "A node's `terms` (m,), with −∞ for the commands that more of its segments forbid than need to."
+    return np.where(terms < terms.max() + _FORBIDDEN / 2, -np.inf, terms)
+
+# %% ../../nbs/sampling/07_initialisation.ipynb #c8dec915
 def _adapt(
     graph: ClusterGraph,
     first: list[tuple[Array, Array]],
@@ -140,18 +145,18 @@ def _adapt(
     of_links: float,
     rng: np.random.Generator,
 ) -> list[Array]:
-    "Commands (d, m) for each node, with the constraints raised to the powers `of_terms` and `of_links`."
-    drawn, examples, blur, arrivals = first, [columns[:, :0] for columns, _ in first], 0.0, 0
+    "Commands (d, m) for each node, under the powers `of_terms` and `of_links`."
+    drawn, examples, power, arrivals = first, [columns[:, :0] for columns, _ in first], 0.0, 0
     for _ in range(_ROUNDS):
         pools = [columns for columns, _ in drawn]
-        terms = [of_terms * own for own in graph.terms(pools)]
-        blur = min(3 * blur, 1) or min(largest_power(own[None], 1, 0.4) for own in terms)
-        logs = [blur * own - density for own, (_, density) in zip(terms, drawn, strict=True)]
+        terms = [of_terms * _allowed(own) for own in graph.terms(pools)]
+        power = min(3 * power, 1) or min(largest_power(own[None], 1, 0.4) for own in terms)
+        logs = [power * own - density for own, (_, density) in zip(terms, drawn, strict=True)]
         flattened = [_flattened(marginal) for marginal in graph.marginals(pools, logs, of_links)]
         for i, (weights, _) in enumerate(flattened):
             fresh = pools[i][:, resample(weights, _POOL, rng)[0]]
             examples[i] = np.hstack([fresh, examples[i][:, ::3]])
-        arrivals += bool(blur == 1 and np.median([power for _, power in flattened]) > 0.5)
+        arrivals += bool(power == 1 and np.median([part for _, part in flattened]) > 0.5)
         if arrivals == 2:
             break
         drawn = [Proposal.fitted(c, graph.target.bounds, rng).pool(_POOL, rng) for c in examples]

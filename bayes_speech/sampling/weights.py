@@ -13,7 +13,7 @@ import numpy as np
 from .draws import ConvergenceError
 from ..support.checks import Array
 
-# %% ../../nbs/sampling/03_weights.ipynb #18f50cca
+# %% ../../nbs/sampling/03_weights.ipynb #ee8c5027
 def _relative(log_weights: Array) -> Array:
     "`log_weights` (groups, m), less the largest of each group."
     top = log_weights.max(1, keepdims=True)
@@ -26,7 +26,7 @@ def _relative(log_weights: Array) -> Array:
 
 
 def largest_power(log_weights: Array, most: float, share: float) -> float:
-    "The largest power up to `most` at which weights (groups, m) keep `share` of their ess."
+    "The largest power up to `most` that leaves weights (groups, m) `share` of their effective size."
     relative = _relative(log_weights)
     allowed = np.isfinite(relative).sum(1)
 
