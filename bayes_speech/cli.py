@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/cli.ipynb #db312073
+# %% ../nbs/cli.ipynb #d0292516
 import atexit
 import gc
 import shlex
@@ -26,7 +26,8 @@ from .planning.model import Model
 from .planning.reach import reach
 from .planning.targets import Targets
 from .planning.tokens import Tokens
-from .plant.movement import _ENDINGS
+from .plant.dynamics import HOLD, STOP_HOLD, TRANSITION
+from .plant.movement import ENDINGS
 from .plant.speaker import Speaker
 from .sampling.draws import ConvergenceError
 from .study.figures import figure_files, write_figures
@@ -89,7 +90,7 @@ def _report(tokens: Tokens, optimal: Tokens | None) -> None:
             f"shortest token {tokens.perimeter.min():.1f} mm"
         )
 
-# %% ../nbs/cli.ipynb #97f6b878
+# %% ../nbs/cli.ipynb #36fca480
 def _plan(args: Namespace) -> None:
     "Plan tokens of a sequence, beside the best plan of the optimal-control model GEPPETO."
     model, optimal = _model(args), None
@@ -111,9 +112,13 @@ def _speak(args: Namespace) -> None:
     "Plan one token, move the tongue through it, and render the sound."
     model = _model(args)
     stem = _parse_sequence(args, model.targets)
-    with _results(args, {stem: [stem + ending for ending in _ENDINGS]}) as folder:
+    with _results(args, {stem: [stem + ending for ending in ENDINGS]}) as folder:
         movement = _tokens(model, args, 1).move(transition=args.transition, hold=args.hold)
         movement.export(folder, stem, args.pitch)
+    print(
+        "When each segment is heard (s), and whether a vowel reached its posture or a stop closed:"
+    )
+    print(movement.segments()[["phoneme", "start", "end", "arrived"]].round(3).to_string())
 
 
 def _figures(args: Namespace) -> None:
@@ -383,7 +388,7 @@ def _add_fitting(parser: ArgumentParser) -> None:
         "for a real speaker, also fit where each phoneme lies (vowels) or one factor for each formant (length)",
     )
 
-# %% ../nbs/cli.ipynb #c27c0908
+# %% ../nbs/cli.ipynb #05edf865
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="bayes-speech",
@@ -411,8 +416,14 @@ def _parser() -> ArgumentParser:
     plan.add_argument(
         "--starts", type=int, default=50, metavar="N", help="of GEPPETO; 0 leaves it out"
     )
-    speak.add_argument("--transition", type=float, default=0.05, help="seconds to each target")
-    speak.add_argument("--hold", type=float, default=0.15, help="seconds at each target")
+    speak.add_argument(
+        "--transition", type=float, default=TRANSITION, help="seconds to each target"
+    )
+    speak.add_argument(
+        "--hold",
+        type=float,
+        help=f"seconds at each target (default: {HOLD}, or {STOP_HOLD} for a stop)",
+    )
     speak.add_argument("--pitch", type=float, default=100.0, help="of the voice, in Hz")
     figures.add_argument("--sequence", default="aki", help="the sequence of Figures 8 to 11")
     figures.add_argument(
