@@ -200,7 +200,7 @@ def _interval(found: Inference, name: str, level: float) -> tuple[float, float]:
     low, high = to_values(ends)[:, names.index(name)]
     return float(low), float(high)
 
-# %% ../../nbs/fitting/12_kappas.ipynb #ea7e4479
+# %% ../../nbs/fitting/12_kappas.ipynb #cbe4b0db
 def _draws(found: Inference) -> "pd.DataFrame":
     import pandas as pd
 
@@ -229,21 +229,24 @@ def _report(result: "Fit") -> str:
         lines.append(f"{', '.join(ends.columns)} are {factors} times the model's.")
     return "\n".join([*lines, *result.notes])
 
-# %% ../../nbs/fitting/12_kappas.ipynb #cd3d4afd
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
-
-    `misfit` is χ² per statistic, near 1 when the model describes the tokens. `notes` says in words
-    what was left out, what is not identified and whether the model fits. Print it for a report.
-    """
-
+class _Findings:
     misfit: float
     notes: tuple[str, ...]
     _data: list[Recording]
     _scaling: Scaling
     _noise: Array | None
     _found: Inference
+
+# %% ../../nbs/fitting/12_kappas.ipynb #3fe87205
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(_Findings):
+    """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
+
+    `misfit` is χ² per statistic, near 1 when the model describes the tokens. `notes` says in words
+    what was left out, what is not identified and whether the model fits. Print it for a report.
+    """
 
     @property
     def identified(self) -> Mapping[str, bool]:

@@ -16,7 +16,17 @@ from .simulations import Simulation, to_kappas
 from ..planning.targets import Targets
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/03_pools.ipynb #e3eebb4f
+# %% ../../nbs/fitting/03_pools.ipynb #2ece8ea6
+def _mbar(log_q: Array, simulations: Sequence[Simulation], ess_per_token: Array) -> Array:
+    "(n,): the log of each token's weight over q, from `log_q` (s, n) at the simulations' places."
+    log_sizes = np.log([each.ess for each in simulations])
+    log_z = np.array([each.log_evidence for each in simulations])
+    for _ in range(10):
+        base = np.log(ess_per_token) - np.logaddexp.reduce(log_q + (log_sizes - log_z)[:, None])
+        log_z = np.logaddexp.reduce(log_q + base, axis=1)
+    return np.asarray(base)
+
+# %% ../../nbs/fitting/03_pools.ipynb #91ccd5f7
 class Pool:
     "The n tokens of several `simulations` of `phonemes`, which can be weighted for any place."
 
@@ -34,11 +44,7 @@ class Pool:
         sizes = np.array([each.ess for each in simulations])
         self._ess_per_token = (sizes / np.bincount(self._source))[self._source]
         log_q = np.array([self._log_q(*to_kappas(each.place)) for each in simulations])
-        log_z = np.array([each.log_evidence for each in simulations])
-        for _ in range(10):
-            mixture = np.logaddexp.reduce(log_q + (np.log(sizes) - log_z)[:, None])
-            self._log_base = np.log(self._ess_per_token) - mixture
-            log_z = np.logaddexp.reduce(log_q + self._log_base, axis=1)
+        self._log_base = _mbar(log_q, simulations, self._ess_per_token)
 
     def _log_q(self, kappa_s: float, kappa_m: Array) -> Array:
         heard = self.targets.log_probability(self.phonemes, self.predicted, kappa_s).sum(1)

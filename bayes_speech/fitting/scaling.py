@@ -14,12 +14,12 @@ from .pools import cloud
 from .recordings import Recording
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/04_scaling.ipynb #22b44711
+# %% ../../nbs/fitting/04_scaling.ipynb #7e5df5ad
 def _tamed(formants: Array) -> Array:
     low, median, high = np.quantile(formants, [0.25, 0.5, 0.75], axis=0)
     return np.asarray(np.clip(formants, median - 3 * (high - low), median + 3 * (high - low)))
 
-
+# %% ../../nbs/fitting/04_scaling.ipynb #6b09270c
 class Scaling:
     """The `means` (J, f) Hz, `covariances` and `counts` of the segments measured in `data`.
 

@@ -66,7 +66,7 @@ def marked_as_normalised(new: "pd.DataFrame", old: "pd.DataFrame", method: str) 
     marked.attrs[NORMALISED] = fingerprints(old).tobytes().hex()
     return marked
 
-# %% ../../nbs/planning/17_fingerprints.ipynb #a7e88de5
+# %% ../../nbs/planning/17_fingerprints.ipynb #3e2477ab
 def _pairs(first: Array, second: Array) -> tuple[float, float, float]:
     "How many pairs of equal hashes lie across two lists, how many there are in all, and p."
     cells, which = np.unique(np.concatenate([first, second]), return_inverse=True)
@@ -74,7 +74,7 @@ def _pairs(first: Array, second: Array) -> tuple[float, float, float]:
     n, m = len(first), len(second)
     odds = 2 * n * m / max(n * (n - 1) + m * (m - 1), 1)
     odds = max(odds, min(2**1.5 * odds, 1))
-    return a @ b, (a + b) @ (a + b - 1) / 2, odds / (1 + odds)
+    return float(a @ b), float((a + b) @ (a + b - 1) / 2), odds / (1 + odds)
 
 
 def _log_chance(first: Array, second: Array) -> float:
