@@ -5,131 +5,193 @@
 # %% auto #0
 __all__ = ['SIMULATIONS', 'rehearse', 'learn', 'error_report']
 
-# %% ../../nbs/planning/12_learning.ipynb #1b55cbd6
+# %% ../../nbs/planning/12_learning.ipynb #c51fd83c
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .internal_model import InternalModel
-from .phoneme import TooRareError, UnreachableError, draw_phoneme
+from .network import Network, as_bounds
+from .phoneme import Heard, domain
+from .posterior import Posterior
+from .reach import UnreachableError
+from .samplers import sample
+from .sequence import edges, sequence_posterior
 from .targets import EDGE, Targets
+from .training import trained, untrained
 from ..plant.calibration import FORMANTS
-from ..plant.speaker import Speaker
-from ..support.checks import Array, Seed, as_count, as_number, generator
+from ..plant.interface import Plant, bounds_of, margins, observe
+from ..support.checks import Array, Seed, as_count, generator
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/planning/12_learning.ipynb #7bcd8c5a
+# %% ../../nbs/planning/12_learning.ipynb #4f982e45
 def _babble(bounds: Array, n: int, rng: np.random.Generator) -> Array:
-    return rng.uniform(bounds[:, 0], bounds[:, 1], (n, 6))
+    return rng.uniform(bounds[:, 0], bounds[:, 1], (n, len(bounds)))
 
 
-def _first_guesses(
-    targets: Targets, internal: InternalModel, size: int, kappa_s: float, rng: np.random.Generator
-) -> Array:
-    "(size, phonemes, 6): random commands, picked without replacement in proportion to P(Φ|S*)."
-    pool = _babble(internal.bounds, max(400 * size, 50_000), rng)
-    sounds, luck = internal.fast(pool), rng.gumbel(size=len(pool))
-    scores = (targets.log_probability(p, sounds, kappa_s) + luck for p in targets.phonemes)
-    return np.stack([rng.permutation(pool[np.argsort(-s)[:size]]) for s in scores], axis=1)
+def _exercises(
+    targets: Targets,
+    internal: InternalModel,
+    bounds: Array,
+    kappa_s: float,
+    kappa_m: Array,
+    rng: np.random.Generator,
+) -> Posterior:
+    "The whole inventory once for each of `kappa_m`, each time divided at random into short cycles."
+    p, prior, sides = len(targets.phonemes), domain(internal.features), []
+    goals = [(*prior, Heard(targets, phoneme, kappa_s)) for phoneme in targets.phonemes]
+    for first in range(0, len(kappa_m) * p, p):
+        cuts = np.cumsum(rng.choice([2, 3, 4], p, p=[0.45, 0.45, 0.1]))
+        cycles = np.split(first + rng.permutation(p), cuts[cuts < p - 1])
+        sides += [cycle[edges(len(cycle))] for cycle in cycles]
+    links, m = np.vstack(sides), len(kappa_m)
+    return Posterior(
+        internal, bounds, targets.phonemes * m, goals * m, links, kappa_m[links[:, 0] // p]
+    )
 
 
-def _random_sequences(size: int, phonemes: int, rng: np.random.Generator) -> Array:
-    "(size, phonemes, 2): each phoneme's neighbours, in a random division into short cycles."
-    neighbours = np.empty((size, phonemes, 2), int)
-    for row in neighbours:
-        cuts = np.cumsum(rng.choice([2, 3, 4], phonemes, p=[0.45, 0.45, 0.1]))
-        for cycle in np.split(rng.permutation(phonemes), cuts[cuts < phonemes - 1]):
-            row[cycle] = np.column_stack([np.roll(cycle, 1), np.roll(cycle, -1)])
-    return neighbours
+def _first_guesses(posterior: Posterior, p: int, rng: np.random.Generator) -> Array:
+    "(k, d): random commands, picked without replacement in proportion to each segment's goals."
+    size = len(posterior) // p
+    pool = _babble(posterior.bounds, max(200 * size, 50_000), rng)
+    scores = (
+        posterior.log_segments(pool[:, None], [j])[:, 0] + rng.gumbel(size=len(pool))
+        for j in range(p)
+    )
+    return np.stack([rng.permutation(pool[np.argsort(-s)[:size]]) for s in scores], axis=1).reshape(
+        len(posterior), -1
+    )
 
-# %% ../../nbs/planning/12_learning.ipynb #8a3f2e32
-_SWEEPS, _BLUR = 240, 50.0
+# %% ../../nbs/planning/12_learning.ipynb #e15075fc
+_SWEEPS, _HEAT = 240, 50.0
 
 
 def rehearse(
     targets: Targets,
     internal: InternalModel,
+    bounds: Array,
     kappa_s: float,
     kappa_m: Array,
     rng: np.random.Generator,
 ) -> Array:
-    "(m, phonemes, 6): each phoneme's command in a random sequence, for each of `kappa_m` (m,)."
-    m, (low, high) = len(kappa_m), internal.bounds.T
-    guesses = _first_guesses(targets, internal, m, kappa_s, rng)
-    commands, links = guesses.copy(), _random_sequences(m, len(targets.phonemes), rng)
-    sounds = internal.fast(commands)
-    for sweep in range(_SWEEPS):
-        blurred = kappa_s * _BLUR ** max(1 - 1.5 * sweep / _SWEEPS, 0)
-        for j, phoneme in enumerate(targets.phonemes):
-            now, others = commands[:, j], commands[np.arange(m)[:, None], links[:, j]]
-            stride = now[rng.permutation(m)] - now[rng.permutation(m)]
-            trial = now + stride * np.exp(rng.uniform(-3.5, -0.5, (m, 1)))
-            if sweep % 10 == 0 and sweep < _SWEEPS * 0.8:
-                trial = guesses[rng.permutation(m), j]
-            sound = internal.fast(trial)
-            heard = targets.log_probability(phoneme, np.array([sounds[:, j], sound]), blurred)
-            effort = np.linalg.norm(np.array([now, trial])[:, :, None] - others, axis=3).sum(2)
-            before, after = heard - kappa_m * effort
-            taken = after - before > -rng.exponential(size=m)
-            taken &= ((low <= trial) & (trial <= high)).all(1)
-            commands[taken, j], sounds[taken, j] = trial[taken], sound[taken]
-    return commands
+    "(m, phonemes, d): each phoneme's command in a random sequence, for each of `kappa_m` (m,)."
+    posterior, (m, p) = (
+        _exercises(targets, internal, bounds, kappa_s, kappa_m, rng),
+        (len(kappa_m), len(targets.phonemes)),
+    )
+    guesses, everyone = _first_guesses(posterior, p, rng), np.arange(m * p)
+    commands, terms = guesses.copy(), posterior.log_segments(guesses[None], everyone)[0]
+    links, weights = (
+        np.vstack([posterior.edges, posterior.edges[:, ::-1]]),
+        np.tile(posterior.weights, 2),
+    )
+    touching = [np.flatnonzero(links[:, 0] % p == j) for j in range(p)]
+    for sweep, j in np.ndindex(_SWEEPS, p):
+        now, (own, other) = commands[j::p], links[touching[j]].T
+        stride = now[rng.permutation(m)] - now[rng.permutation(m)]
+        trial = now + stride * np.exp(rng.uniform(-3.5, -0.5, (m, 1)))
+        if sweep % 10 == 0 and sweep < _SWEEPS * 0.8:
+            trial = rng.permutation(guesses[j::p])
+        new = posterior.log_segments(trial[None], everyone[j::p])[0]
+        before, after = (
+            np.linalg.norm(c[own // p] - commands[other], axis=1) for c in (now, trial)
+        )
+        effort = np.bincount(own // p, weights[touching[j]] * (after - before), m)
+        temperature = _HEAT ** max(1 - 1.5 * sweep / _SWEEPS, 0)
+        taken = new > terms[j::p] + temperature * (effort - rng.exponential(size=m))
+        taken &= ((bounds[:, 0] <= trial) & (trial <= bounds[:, 1])).all(1)
+        now[taken], terms[j::p][taken] = trial[taken], new[taken]
+    return commands.reshape(m, p, -1)
 
-# %% ../../nbs/planning/12_learning.ipynb #ce43df89
-def _listen(speaker: Speaker, commands: Array) -> tuple[Array, Array]:
-    "The commands (n, 6) under which the tongue settles, which is nearly all, and their formants."
-    postures = speaker.equilibrium(commands.reshape(-1, 6))
-    settled = postures[postures.converged]
-    return settled.commands, settled.formants
+# %% ../../nbs/planning/12_learning.ipynb #094a9ff0
+def _listen(plant: Plant, commands: Array, features: Sequence[str]) -> tuple[Array, Array]:
+    "Those of `commands` (n, d) that the plant can solve, which is nearly all, and their `features`."
+    values = observe(plant, flat := commands.reshape(-1, commands.shape[-1]), features)
+    if not (solved := np.isfinite(values).all(1)).any():
+        raise ValueError(
+            f"the plant gave NaN for all of {len(flat):,} commands; check its simulate"
+        )
+    return flat[solved], values[solved]
 
 
-def _tolerances(targets: Targets, formants: Array) -> Array:
-    "(n, 3) Hz: the width of the nearest region, made up to five times laxer far from it."
-    distances = np.array([targets.distance(phoneme, formants) for phoneme in targets.phonemes])
+def _tolerances(targets: Targets, names: Sequence[str], values: Array) -> Array:
+    "The errors (n, f) that matter in the features `names`, at `values` (n, f)."
+    if names != FORMANTS:
+        spread, is_margin = values.std(0) + 1e-9, np.isin(names, margins(names))
+        return np.asarray(0.03 * np.maximum(spread, 3 * np.abs(values) * is_margin))
+    distances = np.array([targets.distance(phoneme, values) for phoneme in targets.phonemes])
     widths = 1 / np.linalg.norm(targets.whiteners, axis=1).clip(1 / 200)  # free formants too
-    tolerances: Array = widths[distances.argmin(0)] * np.clip(distances.min(0) / 4, 1, 5)[:, None]
-    return tolerances
+    return np.asarray(widths[distances.argmin(0)] * np.clip(distances.min(0) / 4, 1, 5)[:, None])
 
-# %% ../../nbs/planning/12_learning.ipynb #f87d8b61
+# %% ../../nbs/planning/12_learning.ipynb #e329c24b
+def _with_reserve(network: Network, commands: Array, values: Array) -> Network:
+    near = np.abs(values) <= np.quantile(np.abs(values), 0.05, axis=0)
+    hopes = np.nanquantile(np.where(near, network(commands) - values, np.nan), 0.99, axis=0)
+    return network.shifted(-hopes.clip(0) * np.isin(network.outputs, margins(network.outputs)))
+
+# %% ../../nbs/planning/12_learning.ipynb #b9aa0026
 SIMULATIONS = 60_000
-_UNITS = 256
+_UNITS, _OTHER_UNITS = 256, 64  # for the formants, and for all other features
 _ROUNDS = (1.0, 0.5, 0.3, 0.2)  # the κS at which each round rehearses
 
 
 def learn(
-    speaker: Speaker,
+    plant: Plant,
     targets: Targets,
     seed: Seed = 0,
     simulations: int = SIMULATIONS,
     progress: bool = True,
+    known: Sequence[Network] = (),
 ) -> InternalModel:
-    "An internal model of `speaker` from about `simulations` examples, most of them rehearsed."
+    "An internal model of `plant` from about `simulations` examples; `known` networks are kept as they are."
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
 
     simulations, rng = as_count("simulations", simulations, 2000, 2_000_000), generator(seed)
-    babbles, steps = int(0.3 * simulations), simulations // 40
-    plans = max((simulations - babbles) // (len(_ROUNDS) * len(targets.phonemes)), 2)
-    total = steps * (len(_ROUNDS) + 3)
-    bar = tqdm(total=total, desc="Learning", unit="step", disable=not progress, smoothing=0)
-    with bar, threadpool_limits(1):
-        commands, formants = _listen(speaker, _babble(speaker.bounds, babbles, rng))
-        internal = InternalModel.untrained(speaker.bounds, commands, formants, _UNITS, rng)
-        for kappa_s in _ROUNDS:
-            tolerance = _tolerances(targets, formants)
-            internal = internal.fitted(commands, formants, tolerance, steps, rng, bar.update)
-            kappa_m = rng.choice([0, 0.3, 1, 3], plans, p=[0.35, 0.15, 0.35, 0.15])
-            tried, heard = _listen(speaker, rehearse(targets, internal, kappa_s, kappa_m, rng))
-            commands, formants = np.vstack([commands, tried]), np.vstack([formants, heard])
-        tolerance = _tolerances(targets, formants)
-        return internal.fitted(commands, formants, tolerance, 3 * steps, rng, bar.update)
+    bounds, steps, kept = (
+        as_bounds(bounds_of(plant)),
+        simulations // 40,
+        {n for each in known for n in each.outputs},
+    )
+    others = tuple(name for name in plant.features if name not in {*FORMANTS, *kept})
+    groups = [names for names in (FORMANTS, others) if names and names[0] not in kept]
+    plans = max(int(0.7 * simulations) // (len(_ROUNDS) * len(targets.phonemes)), 2)
+    total, wanted = len(groups) * steps * (len(_ROUNDS) + 3), sum(groups, ())
+    with (
+        tqdm(total=total, desc="Learning", unit="step", disable=not progress, smoothing=0) as bar,
+        threadpool_limits(1),
+    ):
+        commands, values = _listen(plant, _babble(bounds, int(0.3 * simulations), rng), wanted)
+        networks: dict[tuple[str, ...], Network] = {}
+        for kappa_s in (*_ROUNDS, None):
+            for names in groups:
+                own, units = (
+                    values[:, [*map(wanted.index, names)]],
+                    _UNITS if names == FORMANTS else _OTHER_UNITS,
+                )
+                start = networks.get(names) or untrained(bounds, names, commands, own, units, rng)
+                tolerance, length = (
+                    _tolerances(targets, names, own),
+                    steps if kappa_s else 3 * steps,
+                )
+                fitted = trained(start, commands, own, tolerance, length, rng, bar.update)
+                networks[names] = fitted if kappa_s else _with_reserve(fitted, commands, own)
+            internal = InternalModel(tuple(plant.controls), (*known, *networks.values()))
+            if kappa_s:
+                kappa_m = rng.choice([0, 0.3, 1, 3], plans, p=[0.35, 0.15, 0.35, 0.15])
+                tried, heard = _listen(
+                    plant, rehearse(targets, internal, bounds, kappa_s, kappa_m, rng), wanted
+                )
+                commands, values = np.vstack([commands, tried]), np.vstack([values, heard])
+    return internal
 
-# %% ../../nbs/planning/12_learning.ipynb #dd78da9a
+# %% ../../nbs/planning/12_learning.ipynb #9dda6379
 def error_report(
-    speaker: Speaker,
+    plant: Plant,
     targets: Targets,
     internal: InternalModel,
     n: int = 500,
@@ -145,22 +207,24 @@ def error_report(
     import pandas as pd
 
     n, rng = as_count("n", n, 1, 1_000_000), generator(seed)
-    kappa_s = as_number("kappa_s", kappa_s, 0, above=True)
+    bounds = bounds_of(plant)
 
     def trial(commands: Array) -> tuple[Array, Array, dict[str, float]]:
-        commands, heard = _listen(speaker, commands)
+        commands, heard = _listen(plant, commands, FORMANTS)
         error = internal(commands) - heard
         return heard, error, dict(zip(FORMANTS, np.sqrt(np.mean(error**2, axis=0)), strict=True))
 
     rows: dict[str, dict[str, float]] = {}
     for phoneme, whitener in zip(targets.phonemes, targets.whiteners, strict=True):
-        with suppress(UnreachableError, TooRareError):
-            drawn = draw_phoneme(targets, internal, speaker.bounds, phoneme, n, kappa_s, rng)
+        with suppress(UnreachableError):
+            drawn = sample(
+                sequence_posterior(targets, internal, bounds, [phoneme], kappa_s), n, seed=rng
+            ).commands
             heard, error, rms = trial(drawn)
             rows[phoneme] = rms | {
                 "error_sd": float(np.linalg.norm(error @ whitener.T) / np.sqrt(len(error))),
                 "inside": np.count_nonzero(targets.distance(phoneme, heard) <= EDGE) / n,
             }
-    rows["overall"] = trial(_babble(speaker.bounds, n, rng))[2]
+    rows["overall"] = trial(_babble(bounds, n, rng))[2]
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("phoneme")
     return table.reindex([*targets.phonemes, "overall"], columns=[*FORMANTS, "error_sd", "inside"])

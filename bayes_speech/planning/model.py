@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Model', 'plan', 'as_model']
 
-# %% ../../nbs/planning/15_model.ipynb #1aeec698
+# %% ../../nbs/planning/15_model.ipynb #3564be3e
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,21 +16,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .geppeto import geppeto, maxima
+from .goals import Factor, Goals
 from .internal_model import InternalModel
 from .learning import SIMULATIONS, error_report, learn
+from .posterior import Posterior, SequenceFactor
 from .samplers import sample
-from .sequence import Factor, Posterior, SequenceFactor
+from .sequence import KappaS, sequence_posterior
 from .storage import read_archive, write_archive
 from .targets import Phonemes, Targets
 from .tokens import Tokens
-from ..plant.speaker import Speaker
+from ..plant.interface import Plant, bounds_of, margins
+from ..sampling.draws import Draws
 from ..support.checks import Array, Seed, as_count, generator
 from ..support.files import DATA, PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/planning/15_model.ipynb #8fcdbfaa
+# %% ../../nbs/planning/15_model.ipynb #50da7dc2
 def _require(name: str, value: object, kind: type) -> None:
     if not isinstance(value, kind):
         raise ValueError(
@@ -45,28 +48,40 @@ def _as_integer(seed: Seed) -> int:
     return as_count("seed", seed, 0)
 
 
-def _known(number: float) -> float | None:
-    return float(number) if math.isfinite(number) else None
+def _figures(draws: Draws) -> dict[str, Any]:
+    "What a sampler knows of its `draws`, as settings of `Tokens`."
+    known = {name: float(x) for name, x in draws.diagnostics.items() if math.isfinite(x)}
+    evidence = {name: known.pop(name, None) for name in ("log_evidence", "log_evidence_error")}
+    return evidence | {"chains": int(draws.chains), "diagnostics": known}
 
-# %% ../../nbs/planning/15_model.ipynb #9f39a1be
+# %% ../../nbs/planning/15_model.ipynb #82f05e6b
+_CATCHING_UP = 12_000  # simulations, for the margins alone
+
+
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A `speaker`, the `targets` that it aims at, and its `internal` model, learned with `seed`.
-
-    `dataclasses.replace` swaps one part and keeps the others: a changed speaker with the old
-    internal model is a speaker who has not yet adapted.
-    """
-
-    speaker: Speaker
+class _Parts:
+    speaker: Plant
     targets: Targets
     internal: InternalModel
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        _require("speaker", self.speaker, Speaker)
+        bounds_of(self.speaker)
         _require("targets", self.targets, Targets)
         _require("internal", self.internal, InternalModel)
+        if self.internal.controls != tuple(self.speaker.controls):
+            raise ValueError(
+                f"the internal model has the controls {self.internal.controls}, and the speaker "
+                f"{tuple(self.speaker.controls)}; use Model.learn"
+            )
+        if not set(margins(self.speaker.features)) <= set(self.internal.features):
+            known = self.internal.networks
+            vars(self)["internal"] = learn(
+                self.speaker, self.targets, 0, _CATCHING_UP, False, known
+            )
 
+# %% ../../nbs/planning/15_model.ipynb #dac871cf
+class _Knowledge(_Parts):
     @classmethod
     @cache
     def default(cls) -> Self:
@@ -76,18 +91,16 @@ class Model:
     @classmethod
     def learn(
         cls,
-        speaker: Speaker,
+        speaker: Plant,
         targets: Targets | None = None,
         seed: Seed = 0,
         *,
         simulations: int = SIMULATIONS,
         progress: bool = True,
     ) -> Self:
-        "Learn an internal model from `simulations` of `speaker`, aiming at `targets`."
-        targets = Targets.default() if targets is None else targets
-        _require("speaker", speaker, Speaker)
+        "Learn an internal model from `simulations` of `speaker`, or of any `Plant`, aiming at `targets`."
+        targets, seed = Targets.default() if targets is None else targets, _as_integer(seed)
         _require("targets", targets, Targets)
-        seed = _as_integer(seed)
         return cls(speaker, targets, learn(speaker, targets, seed, simulations, progress), seed)
 
     def save(self, path: PathLike) -> None:
@@ -96,84 +109,50 @@ class Model:
         write_archive(path, "model", parts, {"seed": self.seed})
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        "The model that `save` wrote."
-        return read_archive(path, "model", cls)
+    def load(cls, path: PathLike, speaker: Plant | None = None) -> Self:
+        "The model that `save` wrote; give `speaker` if it was a plant of your own."
+        return read_archive(path, "model", cls, speaker)
 
     def errors(self, n: int = 500, kappa_s: float = 0.2, seed: Seed = 0) -> "pd.DataFrame":
         "The internal model's error on `n` fresh simulations of each phoneme, and overall."
         return error_report(self.speaker, self.targets, self.internal, n, kappa_s, seed)
 
+# %% ../../nbs/planning/15_model.ipynb #5decddcc
+class _Questions(_Knowledge):
     def posterior(
-        self, sequence: Phonemes, kappa_s: float = 0.2, kappa_m: float = 1.0, **options: Any
+        self, sequence: Phonemes, kappa_s: KappaS = 0.2, kappa_m: float = 1.0, **options: Any
     ) -> Posterior:
-        "Equation 18 as an object; `options` are `rule`, `state` and the factors, as in `plan`."
-        parts = self.targets, self.internal, self.speaker.bounds
-        return Posterior(*parts, sequence, kappa_s, kappa_m, **options)
+        "Equation 18 as an object; `options` are `rule`, `state`, the goals and the factors, as in `plan`."
+        parts = self.targets, self.internal, bounds_of(self.speaker)
+        return sequence_posterior(*parts, sequence, kappa_s, kappa_m, **options)
 
     def log_posterior(
         self,
         sequence: Phonemes,
         commands: ArrayLike,
-        kappa_s: float = 0.2,
+        kappa_s: KappaS = 0.2,
         kappa_m: float = 1.0,
         **options: Any,
     ) -> Array:
-        """The log of Equation 18's right-hand side (...) for `commands` (..., k, 6) in mm.
+        """The log of Equation 18's right-hand side (...) for `commands` (..., k, d) in mm.
 
-        It is unnormalised, and −∞ outside `speaker.bounds`. `options` are as in `posterior`.
+        It is unnormalised, and −∞ outside `speaker.bounds` or for a posture that a tongue cannot
+        hold. `options` are as in `posterior`.
         """
         return self.posterior(sequence, kappa_s, kappa_m, **options).log_density(commands)
 
     def _tokens(
-        self, posterior: Posterior, commands: Array, method: str, seed: int, **more: Any
+        self, posterior: Posterior, commands: Array, method: str, **settings: Any
     ) -> Tokens:
-        settings = {
-            name: getattr(posterior, name) for name in ("kappa_s", "kappa_m", "rule", "state")
-        }
-        parts = self.speaker, self.targets, self.internal, tuple(posterior.phonemes)
-        return Tokens(*parts, commands, method, seed=seed, **settings | more)
+        for name in {"kappa_s", "kappa_m"} & set(settings):
+            settings[name] = np.asarray(settings[name], float).tolist()
+        paper = len(margins(self.internal.features)) + 1
+        further = max(map(len, posterior.goals)) - paper + len(posterior.sequence_factors)
+        parts = self.speaker, self.targets, self.internal, posterior.phonemes
+        return Tokens(*parts, commands, method, further_factors=further, **settings)
 
-    def plan(
-        self,
-        sequence: Phonemes,
-        n: int = 100,
-        kappa_s: float = 0.2,
-        kappa_m: float = 1.0,
-        seed: Seed = None,
-        *,
-        sampler: str = "smc",
-        rule: str = "cycle",
-        state: str = "lazy",
-        factors: Sequence[Factor] = (),
-        sequence_factors: Sequence[SequenceFactor] = (),
-    ) -> Tokens:
-        """Draw `n` tokens of `sequence` from the posterior (Equation 8 or 18).
-
-        A larger `kappa_s` loosens the targets, and a larger `kappa_m` (per mm) saves more effort.
-        `sampler` is `"smc"` or `"emcee"`; `rule` is `"cycle"`, `"chain"` or `"pairs"`; `state` is
-        `"lazy"` or `"hyperactive"`. `Posterior` describes the two kinds of further factor.
-        """
-        extra = {"factors": factors, "sequence_factors": sequence_factors}
-        posterior = self.posterior(sequence, kappa_s, kappa_m, rule=rule, state=state, **extra)
-        seed = _as_integer(seed)
-        draws = sample(posterior, n, sampler, seed)
-        return self._tokens(
-            posterior,
-            draws.commands,
-            draws.sampler,
-            seed,
-            further_factors=len(factors) + len(sequence_factors),
-            chains=int(draws.chains),
-            log_evidence=_known(draws.log_evidence),
-            log_evidence_error=_known(draws.log_evidence_error),
-            diagnostics={
-                name: float(figure)
-                for name, figure in draws.diagnostics.items()
-                if math.isfinite(figure) and not name.startswith("log_evidence")
-            },
-        )
-
+# %% ../../nbs/planning/15_model.ipynb #14eae90d
+class _Optimising(_Questions):
     def geppeto(
         self,
         sequence: Phonemes,
@@ -182,38 +161,96 @@ class Model:
         *,
         optimiser: str = "constrained",
         rule: str = "cycle",
+        goals: Goals = (),
+        factors: Sequence[Factor] = (),
     ) -> Tokens:
         """GEPPETO's plans (H6): one for each start that settles inside the regions, best first.
 
-        `optimiser` is `"constrained"`, or `"descent"` for the paper's descent with a barrier.
+        `optimiser` is `"constrained"`, or `"descent"` for the paper's descent with a barrier. One
+        unit of the log of a further goal or factor is worth 1 mm of perimeter.
         """
-        problem = self.posterior(sequence, rule=rule)
-        seed = _as_integer(seed)
-        ends = geppeto(problem, starts, optimiser, seed)
-        more = {"kappa_s": None, "kappa_m": None, "diagnostics": {"starts": int(starts)}}
-        return self._tokens(problem, ends, optimiser, seed, **more)
+        posterior, seed = (
+            self.posterior(sequence, rule=rule, goals=goals, factors=factors),
+            _as_integer(seed),
+        )
+        ends = geppeto(posterior, starts, optimiser, seed)
+        return self._tokens(
+            posterior, ends, optimiser, seed=seed, rule=rule, diagnostics={"starts": int(starts)}
+        )
 
     def maximum(
         self,
         sequence: Phonemes,
-        kappa_s: float = 0.2,
+        kappa_s: KappaS = 0.2,
         kappa_m: float = 1.0,
         starts: int = 100,
         seed: Seed = None,
         *,
         rule: str = "cycle",
+        goals: Goals = (),
+        factors: Sequence[Factor] = (),
     ) -> Tokens:
         "The posterior's maximum, then the ends of the other starts in order of probability."
-        posterior = self.posterior(sequence, kappa_s, kappa_m, rule=rule)
-        seed = _as_integer(seed)
+        settings: dict[str, Any] = {"kappa_s": kappa_s, "kappa_m": kappa_m, "rule": rule}
+        posterior, seed = (
+            self.posterior(sequence, **settings, goals=goals, factors=factors),
+            _as_integer(seed),
+        )
         ends = maxima(posterior, starts, seed)
-        return self._tokens(posterior, ends, "maximum", seed, diagnostics={"starts": int(starts)})
+        return self._tokens(
+            posterior, ends, "maximum", seed=seed, **settings, diagnostics={"starts": int(starts)}
+        )
 
-# %% ../../nbs/planning/15_model.ipynb #f937cf80
+# %% ../../nbs/planning/15_model.ipynb #b8d42ec7
+class Model(_Optimising):
+    """A `speaker`, the `targets` that it aims at, and its `internal` model, learned with `seed`.
+
+    `dataclasses.replace` swaps one part and keeps the others: a changed speaker with the old
+    internal model is a speaker who has not yet adapted.
+    """
+
+    def plan(
+        self,
+        sequence: Phonemes,
+        n: int = 100,
+        kappa_s: KappaS = 0.2,
+        kappa_m: float = 1.0,
+        seed: Seed = None,
+        *,
+        sampler: str = "smc",
+        rule: str = "cycle",
+        state: str = "lazy",
+        goals: Goals = (),
+        factors: Sequence[Factor] = (),
+        sequence_factors: Sequence[SequenceFactor] = (),
+    ) -> Tokens:
+        """Draw `n` tokens of `sequence` from the posterior (Equation 8 or 18).
+
+        A larger `kappa_s`, one number or one for each phoneme, loosens the targets, and a larger
+        `kappa_m` (per mm) saves more effort. `sampler` is `"smc"` or `"emcee"`; `rule` is `"cycle"`,
+        `"chain"` or `"pairs"`; `state` is `"lazy"` or `"hyperactive"`. `goals` holds further `Goal`s
+        and `Limit`s, for every segment or in a dictionary by phoneme or position. Each of `factors`
+        is `f(commands (m, d), phoneme, position)` and each of `sequence_factors` is
+        `g(commands (m, k, d))`; both return m log factors, or whether each row is allowed.
+        """
+        settings: dict[str, Any] = {
+            "kappa_s": kappa_s,
+            "kappa_m": kappa_m,
+            "rule": rule,
+            "state": state,
+        }
+        further = {"goals": goals, "factors": factors, "sequence_factors": sequence_factors}
+        posterior, seed = self.posterior(sequence, **settings | further), _as_integer(seed)
+        draws = sample(posterior, n, sampler, seed)
+        return self._tokens(
+            posterior, draws.commands, draws.sampler, seed=seed, **settings | _figures(draws)
+        )
+
+# %% ../../nbs/planning/15_model.ipynb #53f94eaa
 def plan(
     sequence: Phonemes,
     n: int = 100,
-    kappa_s: float = 0.2,
+    kappa_s: KappaS = 0.2,
     kappa_m: float = 1.0,
     seed: Seed = None,
     **options: Any,

@@ -5,36 +5,38 @@
 # %% auto #0
 __all__ = ['EMCEE_LENGTH', 'EMCEE_TOKENS', 'SAMPLERS', 'sample']
 
-# %% ../../nbs/planning/11_samplers.ipynb #594eb32b
+# %% ../../nbs/planning/11_samplers.ipynb #12b9ff34
 import math
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from .mode_search import atlas, valleys
-from bayes_speech.planning.phoneme import (
-    MAX_DRAWS,
-    TooRareError,
-    check_reachable,
-    exact_draws,
-)
-from .sequence import Posterior
+from .exact_draws import exact_draws
+from .mode_search import atlas, find_modes
+from .posterior import Posterior
+from .reach import check_reachable
 from ..sampling.draws import Draws
 from ..sampling.mcmc import WALKERS, mcmc
+from ..sampling.rejection import MAX_DRAWS, TooRareError
 from ..sampling.smc import smc
 from ..support.checks import Seed, as_count, generator
 
-# %% ../../nbs/planning/11_samplers.ipynb #fc5defe7
+# %% ../../nbs/planning/11_samplers.ipynb #adcbd69e
 def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draws:
     "Exact draws from a posterior whose segments are not coupled."
-    commands, log_evidence, variance = np.empty((n, len(posterior), 6)), 0.0, 0.0
-    model = posterior.targets, posterior.internal, posterior.bounds
-    for phoneme, count in Counter(posterior.phonemes).items():
-        draws = exact_draws(*model, phoneme, n * count, posterior.kappa_s, rng)
-        commands[:, np.equal(posterior.phonemes, phoneme)] = draws.commands.reshape(n, count, 6)
+    commands, log_evidence, variance = (
+        np.empty((n, len(posterior), len(posterior.bounds))),
+        0.0,
+        0.0,
+    )
+    groups = posterior.groups[0]
+    for group, position, count in zip(
+        *np.unique(groups, return_index=True, return_counts=True), strict=True
+    ):
+        draws = exact_draws(posterior, position, n * count, rng)
+        commands[:, groups == group] = draws.commands.reshape(n, count, -1)
         log_evidence += count * math.log(draws.mass)
         variance += (count * draws.relative_error) ** 2
     return Draws(commands, "exact", n, math.nan, log_evidence, math.sqrt(variance))
@@ -43,14 +45,13 @@ def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draw
 def _smc(
     posterior: Posterior, n: int, rng: np.random.Generator, tick: Callable[[], object]
 ) -> Draws:
-    return smc(posterior, n, rng, tick, partial(atlas, posterior), partial(valleys, posterior))
+    return smc(posterior, n, rng, tick, partial(atlas, posterior), partial(find_modes, posterior))
 
 
 def _default(
     posterior: Posterior, n: int, rng: np.random.Generator, tick: Callable[[], object]
 ) -> Draws:
-    coupled = posterior.kappa_m > 0 and len(posterior) > 1
-    if not (coupled or posterior.factors or posterior.sequence_factors):
+    if not (posterior.weights.any() or posterior.ceiling or posterior.sequence_factors):
         with suppress(TooRareError):
             return _independent(posterior, n, rng)
     return _smc(posterior, n, rng, tick)
@@ -69,7 +70,7 @@ def _emcee(
         )
     return mcmc(posterior, n, rng, tick, _smc(posterior, WALKERS, rng, tick).commands)
 
-# %% ../../nbs/planning/11_samplers.ipynb #deb837cb
+# %% ../../nbs/planning/11_samplers.ipynb #bf683783
 SAMPLERS = {"smc": _default, "emcee": _emcee}
 
 
@@ -85,8 +86,7 @@ def sample(posterior: Posterior, n: int = 100, sampler: str = "smc", seed: Seed 
     n, rng = as_count("n", n, 1, MAX_DRAWS // len(posterior)), generator(seed)
     if not isinstance(sampler, str) or sampler not in SAMPLERS:
         raise ValueError(f"sampler must be 'smc' or 'emcee'; got {sampler!r}")
-    for phoneme in dict.fromkeys(posterior.phonemes):
-        check_reachable(posterior.targets, posterior.internal, posterior.bounds, phoneme)
+    check_reachable(posterior)
     bar = tqdm(desc="Planning", unit=" sweeps", delay=5, leave=False)
     with bar, threadpool_limits(1, "blas"):
         return SAMPLERS[sampler](posterior, n, rng, bar.update)

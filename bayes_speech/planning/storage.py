@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'Parts', 'write_archive', 'read_archive']
 
-# %% ../../nbs/planning/14_storage.ipynb #c800cb98
+# %% ../../nbs/planning/14_storage.ipynb #8a8ea898
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import fields
@@ -17,17 +17,21 @@ import numpy as np
 
 from .. import __version__
 from .internal_model import InternalModel
+from .network import Network
 from .targets import Targets
+from ..plant.calibration import FORMANTS
+from ..plant.interface import Plant
+from ..plant.muscles import MUSCLES
 from ..plant.speaker import Speaker
 from ..support.checks import Array
 from ..support.files import PathLike, atomic
 
-# %% ../../nbs/planning/14_storage.ipynb #75b7bf6e
-FORMAT_VERSION = 1
-Parts: TypeAlias = tuple[Speaker, Targets, InternalModel]
+# %% ../../nbs/planning/14_storage.ipynb #310cb56f
+FORMAT_VERSION = 2
+Parts: TypeAlias = tuple[Plant, Targets, InternalModel]
 
 
-def _fields(part: Targets | InternalModel) -> dict[str, Array]:
+def _fields(part: Targets | Network) -> dict[str, Array]:
     return {field.name: np.asarray(getattr(part, field.name)) for field in fields(part)}
 
 
@@ -43,8 +47,13 @@ def write_archive(
         "settings": settings,
     }
     entries: dict[str, Any] = {"header": np.array(json.dumps(header, allow_nan=False))} | arrays
-    groups = parts[0].to_arrays(), _fields(parts[1]), _fields(parts[2])
-    for name, group in zip(("speaker", "targets", "internal"), groups, strict=True):
+    speaker, targets, internal = parts
+    groups = {"speaker": speaker.to_arrays()} if isinstance(speaker, Speaker) else {}
+    groups |= {
+        f"internal{n or ''}": _fields(network) for n, network in enumerate(internal.networks)
+    }
+    groups["internal"]["controls"] = np.array(internal.controls)
+    for name, group in (groups | {"targets": _fields(targets)}).items():
         entries |= {f"{name}/{key}": value for key, value in group.items()}
     with atomic(path) as draft, draft.open("wb") as file:
         for name, value in entries.items():
@@ -52,7 +61,7 @@ def write_archive(
                 raise TypeError(f"{name} holds Python objects, which are never saved")
         np.savez(file, **entries)
 
-# %% ../../nbs/planning/14_storage.ipynb #c934086a
+# %% ../../nbs/planning/14_storage.ipynb #8ef4ce18
 _Loaded = TypeVar("_Loaded")
 
 
@@ -71,9 +80,9 @@ def _entries(file: BinaryIO, size: int) -> dict[str, Array]:
             for member in members
         }
 
-
-def _parts(entries: dict[str, Array]) -> Parts:
-    "Take the speaker, targets and network out of `entries`."
+# %% ../../nbs/planning/14_storage.ipynb #165058a9
+def _parts(entries: dict[str, Array], speaker: Plant | None) -> Parts:
+    "Take the speaker, targets and networks out of `entries`."
 
     def group(prefix: str) -> dict[str, Array]:
         names = [name for name in entries if name.startswith(prefix)]
@@ -83,10 +92,18 @@ def _parts(entries: dict[str, Array]) -> Parts:
     targets = Targets(
         **{f.name: saved[f.name].tolist() for f in fields(Targets) if f.name in saved}
     )
-    return Speaker.from_arrays(group("speaker/")), targets, InternalModel(**group("internal/"))
+    first: dict[str, Any] = {
+        "controls": MUSCLES,
+        "outputs": FORMANTS,
+    }  # which format 1 leaves unsaid
+    first |= group("internal/")
+    controls, networks, body = first.pop("controls"), [Network(**first)], group("speaker/")
+    while further := group(f"internal{len(networks)}/"):
+        networks.append(Network(**further))  # type: ignore[arg-type]
+    return speaker or Speaker.from_arrays(body), targets, InternalModel(controls, tuple(networks))
 
-# %% ../../nbs/planning/14_storage.ipynb #2624c8d8
-def _mismatch(header: Mapping[str, Any], kind: str) -> str | None:
+# %% ../../nbs/planning/14_storage.ipynb #d4efb832
+def _mismatch(header: Mapping[str, Any], kind: str, has_speaker: bool) -> str | None:
     "Why a sound file cannot be loaded as `kind`, if it cannot."
     if header["format_version"] > FORMAT_VERSION:
         return (
@@ -96,18 +113,23 @@ def _mismatch(header: Mapping[str, Any], kind: str) -> str | None:
         )
     if header["kind"] != kind:
         return f"holds {header['kind']}, not {kind}; open it with {header['kind'].title()}.load"
+    if not has_speaker:
+        return f"was made for a plant of your own; open it with {kind.title()}.load(path, speaker=plant)"
     return None
 
 
-def read_archive(path: PathLike, kind: str, build: Callable[..., _Loaded]) -> _Loaded:
+def read_archive(
+    path: PathLike, kind: str, build: Callable[..., _Loaded], speaker: Plant | None = None
+) -> _Loaded:
     "`build(speaker, targets, internal, **settings, **arrays)` from a file that holds `kind`."
     source = Path(path).expanduser()
     with source.open("rb") as file:
         try:
             entries = _entries(file, source.stat().st_size)
             header = json.loads(entries.pop("header").item())
-            if not (reason := _mismatch(header, kind)):
-                parts = _parts(entries)
+            has_speaker = speaker is not None or any(n.startswith("speaker/") for n in entries)
+            if not (reason := _mismatch(header, kind, has_speaker)):
+                parts = _parts(entries, speaker)
                 return build(*parts, **header["settings"], **entries)
         except Exception as error:  # damage can make zipfile and NumPy raise almost anything
             detail = f"{error} is missing" if isinstance(error, KeyError) else error

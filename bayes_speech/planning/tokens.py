@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['OPTIMISED', 'Tokens']
 
-# %% ../../nbs/planning/13_tokens.ipynb #a6e46bab
+# %% ../../nbs/planning/13_tokens.ipynb #53f05d00
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,11 +20,11 @@ from .storage import read_archive, write_archive
 from .targets import EDGE, Targets, plane_columns
 from ..plant.calibration import FORMANTS
 from ..plant.dynamics import LAG
-from ..plant.muscles import MUSCLES
+from ..plant.interface import Plant, observe
 from ..plant.posture import Posture
-from ..plant.speaker import Speaker
+from ..plant.speaker import Speaker, as_speaker
 from ..support.charts import clear_labels
-from ..support.checks import Array, as_array, as_count, frozen
+from ..support.checks import Array, as_array, as_count, frozen, listed
 from ..support.drawing import colours, literal
 from ..support.files import PathLike
 
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
     from bayes_speech.plant.movement import Movement
 
-# %% ../../nbs/planning/13_tokens.ipynb #895036ce
+# %% ../../nbs/planning/13_tokens.ipynb #c49326b1
 def _columns(names: Sequence[str], values: Array, prefix: str = "") -> dict[str, Array]:
     return {prefix + name: values[..., i].ravel() for i, name in enumerate(names)}
 
@@ -46,7 +46,7 @@ def _long_table(tokens: "Tokens") -> "pd.DataFrame":
     return pd.DataFrame(
         {"sequence": tokens.sequence, "token": token, "position": position}
         | {"phoneme": np.array(tokens.phonemes, dtype=object)[position]}
-        | _columns(MUSCLES, tokens.commands)
+        | _columns(tokens.internal.controls, tokens.commands)
         | _columns(FORMANTS, tokens.formants)
         | _columns(FORMANTS, tokens.predicted, "predicted_")
         | {"perimeter": tokens.perimeter[token]}
@@ -64,7 +64,7 @@ def _summary(tokens: "Tokens") -> "pd.DataFrame":
         | {"inside_tongue": tokens.inside().mean(0)}
     ).rename_axis("position")
 
-# %% ../../nbs/planning/13_tokens.ipynb #499172d4
+# %% ../../nbs/planning/13_tokens.ipynb #61641e8d
 OPTIMISED = ("constrained", "descent", "maximum")
 
 
@@ -82,7 +82,11 @@ def _inference_data(tokens: "Tokens") -> Any:
     }
     arrays = {name: getattr(tokens, name) for name in names}
     draws = {name: a.reshape(tokens.chains, -1, *a.shape[1:]) for name, a in arrays.items()}
-    axes = {"position": range(len(tokens.phonemes)), "muscle": MUSCLES, "formant": FORMANTS}
+    axes = {
+        "position": range(len(tokens.phonemes)),
+        "muscle": tokens.internal.controls,
+        "formant": FORMANTS,
+    }
     labels = {"coords": {name: list(values) for name, values in axes.items()}, "dims": names}
     if arviz.__version__.startswith("0."):
         data = arviz.from_dict(posterior=draws, **labels)
@@ -94,8 +98,8 @@ def _inference_data(tokens: "Tokens") -> Any:
     data.posterior.attrs.update(known | dict(tokens.diagnostics), phonemes=tokens.sequence)
     return data
 
-# %% ../../nbs/planning/13_tokens.ipynb #70b423e9
-_MOST_DOTS = 5000
+# %% ../../nbs/planning/13_tokens.ipynb #f6b93d64
+_MOST_DOTS, _MOST_SOLVED = 5000, 6000  # tokens as predicted; segments through the plant
 
 
 def _draw_best(ax: "Axes", tokens: "Tokens", points: Array) -> None:
@@ -112,6 +116,18 @@ def _draw_best(ax: "Axes", tokens: "Tokens", points: Array) -> None:
     )  # fmt: skip
 
 
+def _sounds(tokens: "Tokens", predicted: bool, most: int) -> Array:
+    "The formants (m, k, 3) of at most `most` of `tokens`, evenly spread."
+    if len(tokens) <= most:
+        return tokens.predicted if predicted else tokens.formants
+    commands = tokens.commands[:: -(-len(tokens) // max(most, 1))]
+    return tokens.internal(commands) if predicted else observe(tokens.speaker, commands, FORMANTS)
+
+
+def _kappas(tokens: "Tokens") -> tuple[str, str]:
+    return "/".join(f"{kappa:g}" for kappa in listed(tokens.kappa_s)), f"{tokens.kappa_m:g}"
+
+# %% ../../nbs/planning/13_tokens.ipynb #ce6ff36c
 def _figure(
     tokens: "Tokens",
     other: "Tokens | None",
@@ -122,46 +138,44 @@ def _figure(
     if other is not None and (not isinstance(other, Tokens) or other.phonemes != tokens.phonemes):
         raise ValueError(f"geppeto must be Tokens of /{tokens.sequence}/; got {other!r}")
 
-    def points(these: Tokens, rows: int | slice) -> Array:
-        if not predicted and len(these) <= _MOST_DOTS and these is tokens:
-            return these.formants[rows][..., plane_columns(plane)]  # which the tables need too
-        sound = these.internal if predicted else these.speaker.formants
-        return sound(these.commands[rows])[..., plane_columns(plane)]
-
-    ax = tokens.targets.plot(plane=plane, ax=ax)
-    cloud = points(tokens, slice(None, None, -(-len(tokens) // _MOST_DOTS)))
+    ax, columns = tokens.targets.plot(plane=plane, ax=ax), plane_columns(plane)
+    sounds = _sounds(
+        tokens, predicted, _MOST_DOTS if predicted else _MOST_SOLVED // len(tokens.phonemes)
+    )
+    cloud, inside = (
+        sounds[..., columns],
+        np.mean(tokens.targets.distance(tokens.phonemes, sounds) <= EDGE, 0),
+    )
     palette, alpha = colours(tokens.targets.phonemes), min(0.7, 15 / math.sqrt(len(cloud)))
     for position, phoneme in enumerate(tokens.phonemes):
         x, y = cloud[:, position].T
         ax.scatter(x, y, s=9, color=palette[phoneme], alpha=alpha, linewidths=0)
     if len(tokens.phonemes) > 1:
         for these in filter(None, (tokens, other)):
-            _draw_best(ax, these, points(these, these.best))
+            best = replace(these, commands=these.commands[[these.best]], chains=1)
+            _draw_best(ax, best, _sounds(best, predicted, 1)[0][:, columns])
         ax.legend(frameon=False, fontsize="small", loc="best" if plane[1] == "F3" else "lower left")
     title = f"/{literal(tokens.sequence)}/, {'as predicted' if predicted else 'on the tongue'}"
     if tokens.kappa_s is not None:
-        title += f": $\\kappa_S$ = {tokens.kappa_s:g}, $\\kappa_M$ = {tokens.kappa_m:g}"
-    ax.set_title(title)
+        title += ": $\\kappa_S$ = {}, $\\kappa_M$ = {}".format(*_kappas(tokens))
+    worst = int(inside.argmin())
+    title += f"\n{inside.mean():.0%} inside their regions"
+    if len(inside) > 1 and inside[worst] < 0.95:
+        title += f", and {inside[worst]:.0%} of /{literal(tokens.phonemes[worst])}/"
+    ax.set_title(title, fontsize="medium")
     clear_labels(ax)
     return ax
 
-# %% ../../nbs/planning/13_tokens.ipynb #c19468f3
+# %% ../../nbs/planning/13_tokens.ipynb #17ea2986
 @dataclass(frozen=True, eq=False, repr=False)
-class Tokens:
-    """n plans for one sequence of k `phonemes`: `commands` is (n, k, 6), λ in mm.
-
-    `method` names the sampler or optimiser, and the other settings are those that it was given.
-    `log_evidence` is the log of Equation 18's normalising constant (the prior mean of its
-    right-hand side), where the method estimates it. `diagnostics` holds the method's own checks.
-    """
-
-    speaker: Speaker
+class _Record:
+    speaker: Plant
     targets: Targets
     internal: InternalModel
     phonemes: tuple[str, ...]
     commands: Array
     method: str
-    kappa_s: float | None = None
+    kappa_s: float | tuple[float, ...] | None = None
     kappa_m: float | None = None
     rule: str = "cycle"
     state: str = "lazy"
@@ -173,29 +187,25 @@ class Tokens:
     diagnostics: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        phonemes = self.targets.parse(self.phonemes)
-        commands = as_array("commands", self.commands, len(phonemes), 6)
+        phonemes, d = self.targets.parse(self.phonemes), len(self.internal.controls)
+        commands = as_array("commands", self.commands, len(phonemes), d)
         if (
             commands.ndim != 3
             or not len(commands)
             or len(commands) % as_count("chains", self.chains)
         ):
             raise ValueError(
-                f"commands must have shape (n, {len(phonemes)}, 6), with n a positive multiple of "
+                f"commands must have shape (n, {len(phonemes)}, {d}), with n a positive multiple of "
                 f"chains; got {commands.shape}"
             )
-        vars(self).update(phonemes=phonemes, commands=frozen(commands))
+        kappa_s = tuple(self.kappa_s) if isinstance(self.kappa_s, list) else self.kappa_s
+        vars(self).update(phonemes=phonemes, commands=frozen(commands), kappa_s=kappa_s)
 
     def __len__(self) -> int:
         return len(self.commands)
 
-    def __repr__(self) -> str:
-        kappas = f", kappa_s={self.kappa_s}, kappa_m={self.kappa_m}" if self.kappa_s else ""
-        return (
-            f"Tokens({len(self):,} of /{self.sequence}/, method={self.method!r}{kappas}, "
-            f"perimeter {self.perimeter.mean():.1f} ± {self.perimeter.std():.1f} mm)"
-        )
-
+# %% ../../nbs/planning/13_tokens.ipynb #90cd40c7
+class _Derived(_Record):
     @property
     def sequence(self) -> str:
         "The phonemes as a string that `plan` reads back; spaced if they would otherwise merge."
@@ -215,17 +225,40 @@ class Tokens:
     @cached_property
     def postures(self) -> Posture:
         "The (n, k) postures in which the tongue settles, computed on first use."
-        return self.speaker.equilibrium(self.commands)
+        return as_speaker(self.speaker).equilibrium(self.commands)
 
     @cached_property
     def formants(self) -> Array:
         "(n, k, 3): the formants in Hz by the tongue and tube, computed on first use."
-        return frozen(self.postures.formants)
+        ours = isinstance(self.speaker, Speaker)  # whose postures are worth keeping
+        return frozen(
+            self.postures.formants if ours else observe(self.speaker, self.commands, FORMANTS)
+        )
 
     @cached_property
     def perimeter(self) -> Array:
         "(n,): each token's summed distance between commands, in mm."
         return frozen(perimeter(self.commands, self.rule))
+
+# %% ../../nbs/planning/13_tokens.ipynb #fb0c956c
+class Tokens(_Derived):
+    """n plans for one sequence of k `phonemes`: `commands` is (n, k, d), in mm.
+
+    `method` names the sampler or optimiser, and the other settings are those that it was given.
+    `log_evidence` is the log of the mean of Equation 18's right-hand side over the box of commands,
+    where the method estimates it. `diagnostics` holds the method's own checks.
+    """
+
+    def __repr__(self) -> str:
+        kappas = ", kappa_s={}, kappa_m={}".format(*_kappas(self)) if self.kappa_s else ""
+        inside = (
+            self.targets.distance(self.phonemes, _sounds(self, False, 600 // len(self.phonemes)))
+            <= EDGE
+        )
+        return (
+            f"Tokens({len(self):,} of /{self.sequence}/, method={self.method!r}{kappas}, perimeter "
+            f"{self.perimeter.mean():.1f} ± {self.perimeter.std():.1f} mm, {inside.mean():.0%} inside their regions)"
+        )
 
     @property
     def best(self) -> int:
@@ -253,10 +286,10 @@ class Tokens:
         self,
         geppeto: "Tokens | None" = None,
         plane: Sequence[str] = ("F2", "F1"),
-        predicted: bool = True,
+        predicted: bool = False,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        "Figure 9, with at most 5,000 tokens; `predicted=False` shows the tongue's own formants."
+        "Figure 9, by the formants that the tongue produces; `predicted=True` shows the internal model's."
         return _figure(self, geppeto, plane, predicted, ax)
 
     def move(self, token: int = 0, **timing: Any) -> "Movement":
@@ -265,7 +298,9 @@ class Tokens:
         Whatever the holds, the default tail of 0.1 s lets the last segment be heard in full.
         """
         commands = self.commands[as_count("token", token, 0, len(self) - 1)]
-        return self.speaker.move(commands, labels=self.phonemes, **{"tail": LAG} | timing)
+        return as_speaker(self.speaker).move(
+            commands, labels=self.phonemes, **{"tail": LAG} | timing
+        )
 
     def save(self, path: PathLike) -> None:
         "Write the tokens, with the model that planned them, to one `.npz` file."
@@ -273,6 +308,6 @@ class Tokens:
         write_archive(path, "tokens", parts, self.settings, commands=self.commands)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        "The tokens that `save` wrote."
-        return read_archive(path, "tokens", cls)
+    def load(cls, path: PathLike, speaker: Plant | None = None) -> Self:
+        "The tokens that `save` wrote; give `speaker` if it was a plant of your own."
+        return read_archive(path, "tokens", cls, speaker)

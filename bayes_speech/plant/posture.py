@@ -28,6 +28,7 @@ from bayes_speech.plant.contact import (
 from .equilibrium import settle
 from .fibres import draw_muscle
 from .forces import Tongue, build_tongue, deformed, empty_forces, residual, still
+from .margins import LEAST_AREA_RATIO, area_ratio, clearance
 from .muscles import MUSCLES, OWNER
 from .resonances import tube_formants, tube_transfer
 from .tissue import NEWTONS
@@ -204,7 +205,7 @@ class _Tables:
             phase=np.angle(ratio),
         )
 
-# %% ../../nbs/plant/13_posture.ipynb #ed36a1d3
+# %% ../../nbs/plant/13_posture.ipynb #2a812ac9
 class Posture(_Tables):
     "The tongue at equilibrium under one command or a batch; index it to pick some."
 
@@ -222,6 +223,21 @@ class Posture(_Tables):
             lambda rows: np.copyto(out[rows], self.plant.formants(surfaces[rows])), len(out), 1024
         )
         return out.reshape(*self.surface.shape[:-2], 3)
+
+    @property
+    def area_ratio(self) -> Array:
+        "The least share of its rest area that any element keeps, (...)."
+        return area_ratio(self.plant.anatomy, self.nodes)
+
+    @property
+    def clearance(self) -> Array:
+        "The distance (...) in mm to the walls that do not push back; negative through one."
+        return clearance(self.plant.anatomy, self.nodes)
+
+    @property
+    def admissible(self) -> Array:
+        "Whether a tongue can hold the posture, (...): no element is crushed and no wall crossed."
+        return np.asarray((self.area_ratio >= LEAST_AREA_RATIO) & (self.clearance >= 0))
 
     def __getitem__(self, index: Any) -> "Posture":
         picked = np.arange(self.converged.size).reshape(self.converged.shape)[index]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UPDATES', 'adapted', 'somatosensory_goal', 'compensation']
 
-# %% ../../nbs/study/14_adaptation.ipynb #13a9b188
+# %% ../../nbs/study/14_adaptation.ipynb #22b10f98
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..planning.goals import Factor
 from ..planning.model import Model, as_model
-from ..planning.sequence import Factor
 from ..planning.targets import EDGE
 from ..planning.tokens import Tokens
 from ..plant.calibration import FORMANTS
@@ -32,7 +32,7 @@ from bayes_speech.support.checks import (
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/14_adaptation.ipynb #ff326fbd
+# %% ../../nbs/study/14_adaptation.ipynb #d068c19c
 def _as_shift(shift: ArrayLike) -> Array:
     hertz = as_array("shift", shift, 3)
     if hertz.ndim != 1 or not hertz.any():
@@ -46,12 +46,16 @@ def adapted(
     model: Model, phoneme: str, shift: ArrayLike, internal: float = 1.0, target: float = 0.0
 ) -> Model:
     "`model` with its predictions moved by `internal` × `shift` Hz, and one target by `target` × it."
-    hertz, trend, means = _as_shift(shift), model.internal.trend.copy(), model.targets.means.copy()
-    trend[-1] += as_number("internal", internal) * hertz  # the constant term
+    hertz, means, (first, *others) = (
+        _as_shift(shift),
+        model.targets.means.copy(),
+        model.internal.networks,
+    )
+    networks = first.shifted(as_number("internal", internal) * hertz), *others
     means[model.targets.index(phoneme)] += as_number("target", target) * hertz
     return replace(
         model,
-        internal=replace(model.internal, trend=trend),
+        internal=replace(model.internal, networks=networks),
         targets=replace(model.targets, means=means),
     )
 

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['force_goal', 'effort_undershoot']
 
-# %% ../../nbs/study/13_effort.ipynb #0cbf5907
+# %% ../../nbs/study/13_effort.ipynb #d1da7652
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..planning.goals import Factor
 from ..planning.model import Model, as_model
-from ..planning.sequence import Factor
 from ..planning.targets import Phonemes
 from ..plant.calibration import FORMANTS
 from .body import Body, learn_body

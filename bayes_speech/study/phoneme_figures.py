@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_DRAWS', 'figure_6', 'figure_7']
 
-# %% ../../nbs/study/05_phoneme_figures.ipynb #6724b308
+# %% ../../nbs/study/05_phoneme_figures.ipynb #3aed457d
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..planning.model import Model, as_model
-from ..planning.phoneme import UnreachableError
+from ..planning.reach import UnreachableError
 from ..planning.targets import EDGE, Phonemes
 from ..plant.calibration import FORMANTS
 from ..plant.muscles import MUSCLES

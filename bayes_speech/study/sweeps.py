@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_CELLS', 'MAX_ROWS', 'POSITIONS', 'sweep']
 
-# %% ../../nbs/study/09_sweeps.ipynb #50f8d7ef
+# %% ../../nbs/study/09_sweeps.ipynb #fd905522
 import hashlib
 import io
 import json
@@ -22,7 +22,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from ..planning.model import Model, as_model
-from ..planning.phoneme import check_reachable
+from ..planning.reach import check_reachable
 from ..planning.targets import Phonemes
 from ..plant.instruments import COILS, coil_paths
 from ..support.checks import Array, Levels, as_count, as_levels, listed
@@ -33,7 +33,7 @@ from ..support.workers import run_all
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/09_sweeps.ipynb #d101163a
+# %% ../../nbs/study/09_sweeps.ipynb #bed83bc5
 MAX_CELLS, MAX_ROWS = 100_000, 20_000_000
 
 
@@ -61,9 +61,7 @@ def _grid(
             f"{MAX_ROWS:,} rows; got {cells:,} and {rows:,}. Run a larger sweep in parts"
         )
     for sequence in parsed:
-        model.posterior(sequence)  # refuses one that is too long
-    for phoneme in dict.fromkeys(phoneme for sequence in parsed for phoneme in sequence):
-        check_reachable(model.targets, model.internal, model.speaker.bounds, phoneme)
+        check_reachable(model.posterior(sequence))
     return [_Cell(phonemes, n, s, m, seed) for phonemes, s, m in product(parsed, *settings)]
 
 # %% ../../nbs/study/09_sweeps.ipynb #1c20bc4b

@@ -5,15 +5,19 @@
 # %% auto #0
 __all__ = ['compare_accounts']
 
-# %% ../../nbs/study/11_variability.ipynb #86bd68b6
+# %% ../../nbs/study/11_variability.ipynb #4b5498d4
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..planning.geppeto import MAX_STARTS
+from ..planning.goals import Goal
 from ..planning.model import Model, as_model
+from ..planning.optimiser import optimise
+from ..planning.posterior import Posterior
 from ..planning.targets import EDGE, Phonemes
 from ..planning.tokens import Tokens
+from ..plant.calibration import FORMANTS
 from ..plant.instruments import coil_paths
 from ..support.checks import Array, as_count, as_number, generator
 
@@ -57,18 +61,18 @@ def _with_noise(
         raise ValueError("noise cannot match the variance of these samples; give its size in mm")
     return noisy(brentq(excess, 0, _MOST_NOISE) if size is None else size)
 
-# %% ../../nbs/study/11_variability.ipynb #ad732279
-_WEAK, _SLIDES = 0.1, 12
-
-
+# %% ../../nbs/study/11_variability.ipynb #3dba1f5a
 def _levelled(model: Model, phonemes: tuple[str, ...], commands: Array) -> Array:
     "`commands` (n, k, 6), each moved a short way so that it makes its segment's mean sound."
-    whiteners, goal = _whiteners(model, phonemes), model.internal(commands).mean(0)
-    for _ in range(_SLIDES):
-        inverse = np.linalg.pinv(whiteners @ model.internal.jacobian(commands), _WEAK)
-        step = inverse @ whiteners @ (model.internal(commands) - goal)[..., None]
-        commands = np.clip(commands - step[..., 0] / 2, *model.speaker.bounds.T)
-    return commands
+    level, means = np.empty_like(commands), model.internal(commands).mean(0)
+    for i, (whitener, mean) in enumerate(zip(_whiteners(model, phonemes), means, strict=True)):
+        same = Goal(
+            FORMANTS,
+            lambda *f, w=whitener, m=mean: -np.square((np.column_stack(f) - m) @ w.T).sum(1),
+        )
+        alone = Posterior(model.internal, model.speaker.bounds, phonemes[i : i + 1], [[same]])
+        level[:, [i]] = optimise(alone, commands[:, [i]], stages=1, steps=12)[0]
+    return level
 
 # %% ../../nbs/study/11_variability.ipynb #70ce7fca
 def _describe(model: Model, phonemes: tuple[str, ...], commands: Array) -> "pd.DataFrame":
