@@ -25,15 +25,32 @@ website:
     collapse-level: 1
     contents:
       - index.ipynb
-      - section: The plant
+      - section: The paper
+        contents:
+          - 01_tongue.ipynb
+          - 02_tube.ipynb
+          - 03_internal_model.ipynb
+          - 04_phoneme.ipynb
+          - 05_sequence.ipynb
+          - 06_geppeto.ipynb
+          - 07_figures.ipynb
+      - section: Tutorials
+        contents: tutorials/*.ipynb
+      - section: Plant
         contents: plant/*.ipynb
+      - section: Sampling
+        contents: sampling/*.ipynb
       - section: Planning
         contents: planning/*.ipynb
+      - section: Measurements
+        contents: measurements/*.ipynb
+      - section: Fitting
+        contents: fitting/*.ipynb
       - section: Studies
         contents: study/*.ipynb
+      - section: Support
+        contents: support/*.ipynb
       - section: Benchmarks
         contents: benchmarks/*.ipynb
       - section: Reference
         contents: [api.ipynb, cli.ipynb, symbols.ipynb]
-      - section: Under the bonnet
-        contents: support/*.ipynb

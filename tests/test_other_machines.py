@@ -48,7 +48,7 @@ def test_the_package_works_with_no_writable_cache(tmp_path):
         (module.parent / "__pycache__").touch()
     blocked = str(package / "__pycache__" / "folder")
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
-    code = "import bayes_speech as bs; print(bs.tube_formants([3.0] * 20, [0.875] * 20)[0])"
+    code = "import bayes_speech as bs; print(bs.tube_formants([0.875] * 20, [3.0] * 20)[0])"
     printed = subprocess.check_output(
         [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | places | {"PYTHONPATH": "."}
     )
@@ -111,6 +111,6 @@ def test_arviz_summarises_tokens():
     """With whichever ArviZ is installed; `make wheel` tries the oldest and the newest."""
     import arviz
 
-    tokens = bs.plan("a", 40, seed=0)
+    tokens = bs.plan("ai", 40, seed=0)
     summary = arviz.summary(tokens.to_arviz(), round_to="none")
     assert np.isclose(summary.loc["predicted[0, F1]", "mean"], tokens.predicted[:, 0, 0].mean())
