@@ -139,7 +139,7 @@ def test_one_simulation_that_does_not_converge_ends_the_fit(frame, monkeypatch, 
 
 def test_tokens_are_simulated_under_the_rule_that_their_table_names():
     tokens = Model.default().plan("eɛ", 200, 0.33, 3.4, seed=1, rule="chain").to_frame()
-    low, high = fit(tokens.assign(rule="chain"), noise=0, simulations=200).interval("kappa_m", 0.99)
+    low, high = fit(tokens, noise=0, simulations=200).interval("kappa_m", 0.99)
     assert 2.2 < low < 3.4 < high  # the cycle counts the one distance twice, and would say 1.7
 
 

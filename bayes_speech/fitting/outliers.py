@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['outliers', 'check_within_reach']
 
-# %% ../../nbs/fitting/08_outliers.ipynb #58a0e683
+# %% ../../nbs/fitting/08_outliers.ipynb #41f58b9b
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +14,7 @@ from .pools import Pool, cloud
 from .recordings import Recording
 from .simulations import to_kappas
 from ..planning.model import Model
+from ..plant.interface import bounds_of, margins
 from ..support.checks import Array
 
 # %% ../../nbs/fitting/08_outliers.ipynb #e47266a5
@@ -31,15 +32,17 @@ def outliers(data: Recording, pool: Pool, place: Array, noise: Array) -> Array:
     excess = np.max(measured / np.maximum(rare, 3 * np.median(measured, axis=0)), axis=1)
     return np.asarray(excess > max(1, np.quantile(excess, 2 / 3, method="higher")))
 
-# %% ../../nbs/fitting/08_outliers.ipynb #b52350e5
+# %% ../../nbs/fitting/08_outliers.ipynb #169acaf9
 _BEYOND, _FEWEST = 0.1, 10  # the share by which a formant is out of reach; tokens needed to tell
 
 
 def check_within_reach(model: Model, data: Sequence[Recording]) -> None:
     "Raise a `ValueError` if a measured segment is far from any sound that `model` can make."
-    low, high = model.speaker.bounds.T
-    sounds = model.internal(np.random.default_rng(0).uniform(low, high, (20_000, len(low))))
-    sounds = sounds[:, : data[0].width]
+    low, high = bounds_of(model.speaker).T
+    tried = np.random.default_rng(0).uniform(low, high, (40_000, len(low)))
+    for name in margins(model.internal.features):
+        tried = tried[model.internal(tried, [name])[:, 0] >= 0]
+    sounds = model.internal(tried)[:, : data[0].width]
     for each in (each for each in data if len(each.formants) >= _FEWEST):
         for position, formants in zip(each.positions, each.formants.swapaxes(0, 1), strict=True):
             low, median, high = np.quantile(formants, [0.1, 0.5, 0.9], axis=0)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CORNERS', 'STEP', 'Node', 'to_place', 'to_kappas', 'nearest_node', 'Simulation', 'simulate', 'simulate_each']
 
-# %% ../../nbs/fitting/02_simulations.ipynb #efe854f9
+# %% ../../nbs/fitting/02_simulations.ipynb #171886a4
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,6 +17,8 @@ from .recordings import Recording
 from ..planning.model import Model
 from ..planning.samplers import sample
 from ..planning.sequence import perimeter
+from ..plant.calibration import FORMANTS
+from ..plant.interface import observe
 from ..sampling.draws import ConvergenceError
 from ..support.checks import Array
 from ..support.compiled import in_blocks
@@ -85,7 +87,7 @@ class Simulation:
         kappa_s, kappa_m = to_kappas(self.place)
         return f"Simulation({len(self.formants):,} tokens, {kappa_s=:.3g}, {kappa_m=:.3g})"
 
-# %% ../../nbs/fitting/02_simulations.ipynb #14af321b
+# %% ../../nbs/fitting/02_simulations.ipynb #f379504e
 @lru_cache(maxsize=256)
 def simulate(
     model: Model,
@@ -109,7 +111,7 @@ def simulate(
             "where the sampler did not converge; leave that sequence out"
         ) from error
     predicted = model.internal(draws.commands)
-    errors = model.speaker.formants(draws.commands[::_EVERY]) - predicted[::_EVERY]
+    errors = observe(model.speaker, draws.commands[::_EVERY], FORMANTS) - predicted[::_EVERY]
     parts = map(_regress, *(each.swapaxes(0, 1) for each in (draws.commands, predicted, errors)))
     expected, residuals = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
     borrowed = residuals[rng.permutation(n) % spoken]

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
     from bayes_speech.plant.movement import Movement
 
-# %% ../../nbs/planning/13_tokens.ipynb #c49326b1
+# %% ../../nbs/planning/13_tokens.ipynb #0c5822a8
 def _columns(names: Sequence[str], values: Array, prefix: str = "") -> dict[str, Array]:
     return {prefix + name: values[..., i].ravel() for i, name in enumerate(names)}
 
@@ -43,6 +43,7 @@ def _long_table(tokens: "Tokens") -> "pd.DataFrame":
     import pandas as pd
 
     token, position = np.indices(tokens.commands.shape[:2]).reshape(2, -1)
+    effort = {"rule": tokens.rule, "state": tokens.state}  # `fit` must know of unusual ones
     return pd.DataFrame(
         {"sequence": tokens.sequence, "token": token, "position": position}
         | {"phoneme": np.array(tokens.phonemes, dtype=object)[position]}
@@ -50,6 +51,7 @@ def _long_table(tokens: "Tokens") -> "pd.DataFrame":
         | _columns(FORMANTS, tokens.formants)
         | _columns(FORMANTS, tokens.predicted, "predicted_")
         | {"perimeter": tokens.perimeter[token]}
+        | {name: value for name, value in effort.items() if value not in ("cycle", "lazy")}
     )
 
 
