@@ -127,15 +127,16 @@ def _figures(args: Namespace) -> None:
     with _results(args, figure_files(args.only)) as folder:
         write_figures(folder, model, args.sequence, args.seed, numbers=args.only, quick=args.quick)
 
-# %% ../nbs/cli.ipynb #4933a98f
+# %% ../nbs/cli.ipynb #8b8c1f82
 _READING = {  # the options of `read_formants`: how many words each takes, and its meaning
     "label": (None, "the column of phoneme labels"),
-    "formants": (3, "the columns of F1, F2 and F3"),
-    "labels": (None, "ipa, sampa, arpabet or praat; or your own codes, as in ou=u,eu=ø"),
-    "unit": (None, "Hz, kHz, Bark or mel"),
+    "formants": ("+", "the columns of F1, F2 and any F3"),
+    "labels": (None, "ipa, sampa, arpabet or praat; or all your own codes, as in ou=u,eu=ø"),
+    "unit": (None, "Hz, kHz, mel, mel-praat, mel-fant, Bark or Bark-praat"),
     "missing": ("+", "further codes for a missing formant"),
     "columns": ("+", "the names of all columns, for a file without a header"),
     "label_pattern": (None, "a regular expression that finds the label in its cell"),
+    "phoneme": (None, "one label for all the rows, in a file without labels"),
     "thousands": (None, "the mark that groups digits"),
     "sheet": (None, "the sheet of a workbook"),
     "encoding": (None, "the encoding of a text file"),
@@ -144,8 +145,6 @@ _READING = {  # the options of `read_formants`: how many words each takes, and i
 
 def _table(args: Namespace) -> "pd.DataFrame":
     given = {name: value for name in _READING if (value := getattr(args, name)) is not None}
-    if "=" in given.get("labels", ""):
-        given["labels"] = dict(pair.partition("=")[::2] for pair in given["labels"].split(","))
     if "formants" in given:
         given["formants"] = [None if name.lower() == "none" else name for name in given["formants"]]
     return read_formants(args.table, **given)
@@ -286,11 +285,11 @@ def _add_planning(parser: ArgumentParser) -> None:
         help="whether the speaker prefers small or large changes of command",
     )
 
-# %% ../nbs/cli.ipynb #ef2ed47f
+# %% ../nbs/cli.ipynb #69483ec4
 def _add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading the table (needed only where it is ambiguous)")
     for name, (words, meaning) in _READING.items():
-        shown = ("F1", "F2", "F3") if name == "formants" else "TEXT"
+        shown = "COLUMN" if name == "formants" else "TEXT"
         group.add_argument(_option(name), nargs=words, metavar=shown, help=meaning)
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shlex
 import unicodedata
 import zipfile
 
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bayes_speech.cli import main
 from bayes_speech.measurements import labels
 from bayes_speech.measurements.formant_tables import read_formants
 from bayes_speech.planning.estimation import speaker_column
@@ -436,6 +438,26 @@ def test_speakers_who_are_numbered_within_each_recording(read):
     lines = [f"IY1,300,2200,{file},{n}\n" for file in "ab" for n in (1, 2)]
     table = read("label,F1,F2,file_name,speaker_num\n" + "".join(lines))
     assert table[speaker_column(table)].nunique() == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        (rows("i=i", SCALES["mel-praat"], "vowel,F1 (mel),F2 (mel),F3 (mel)"), r"--unit \S+"),
+        (rows("i=i") + "i,-Inf,n.a.,3000\n", "--missing .*"),
+        (rows("heed=i"), r"--labels \S+"),
+        (rows("i=i").replace("vowel", "x"), "--phoneme"),
+    ],
+    ids=["unit", "missing", "labels", "phoneme"],
+)
+def test_remedies_work_on_the_command_line(tmp_path, capsys, text, remedy):
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    learn = ["learn", "--table", str(tmp_path / "t.csv"), "--out", str(tmp_path / "out")]
+    learn += ["--phonemes", "x"]  # which stops it once the table is read, and lists what it holds
+    assert main(learn) == 1
+    typed = re.search(remedy, capsys.readouterr().err)[0].replace("?", "i")
+    assert main([*learn, *shlex.split(typed), *["i"] * (typed == "--phoneme")]) == 1
+    assert "among ['i']" in capsys.readouterr().err
 
 
 CLEAN = [(10, 291.5, 2247.4), (10, 552.8, 1812.0), (10, 748.1, 1342.2)]

@@ -13,6 +13,7 @@ import bayes_speech as bs
 from bayes_speech.measurements.formant_tables import read_formants
 from bayes_speech.planning.estimation import normalise_formants, robust_moments, speaker_column
 from bayes_speech.planning.targets import Targets
+from bayes_speech.study import model_figures
 
 F = ["F1", "F2", "F3"]
 
@@ -189,6 +190,14 @@ def test_targets_without_f3_learn_plan_plot_save_and_load(tmp_path):
     assert np.array_equal(model.targets.covariances, targets.covariances)
     errors = model.internal(tokens.commands) / tokens.formants - 1
     assert np.abs(errors[..., 2]).mean() < 0.03  # F3 is learned too
+
+
+@pytest.mark.parametrize("name", ["figure_1", "figure_4", "figure_5"])
+def test_figures_of_targets_without_f3(name):
+    targets = Targets.from_table(spoken(THREE).drop(columns="F3"))
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        plate = getattr(model_figures, name)(replace(bs.Model.default(), targets=targets))
+    assert plate.table.notna().all(axis=None)
 
 
 def inventory(labels):

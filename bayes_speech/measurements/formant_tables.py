@@ -58,23 +58,26 @@ def _each(column: "pd.Series[Any]", change: Callable[[str], object], kind: type 
     rows, different = column.factorize()
     return np.array([change(cell) for cell in different.tolist()], kind)[rows]
 
-# %% ../../nbs/measurements/03_formant_tables.ipynb #e56de75d
+# %% ../../nbs/measurements/03_formant_tables.ipynb #6ecd5553
 def _refuse(cells: "pd.DataFrame", wrong: Array) -> None:
     if wrong.any():
-        typed = [cell.strip()[:40] for cell in dict.fromkeys(cells.to_numpy()[wrong])]
+        typed = [cell.strip()[:40] for cell in cells.to_numpy()[wrong]]
+        codes = list(dict.fromkeys(cell.lstrip("-") for cell in typed))[:20]
         row, column = np.argwhere(wrong)[0]
         raise ValueError(
             f"line {cells.index[row]} has {typed[0]!r} for {cells.columns[column]}, which is not a "
-            f"frequency; correct it, or pass missing={typed[:20]}"
+            f"frequency; correct it, or pass missing={codes}"
         )
 
 
 def _numbers(cells: "pd.DataFrame", missing: list[str], thousands: str | None) -> Array:
     "The numbers (n, 3) in the formants' `cells`."
 
+    words = {code.lstrip("-") for code in missing if not math.isfinite(_number(code))}
+
     def read(cell: str) -> float:
         text = cell.replace(thousands, "") if thousands else cell
-        return math.nan if missing and cell.strip() in missing else _number(text)
+        return math.nan if words and cell.strip().lstrip("-") in words else _number(text)
 
     values = np.column_stack([_each(column, read, float) for _, column in cells.items()])
     values[np.isin(values, [n for n in map(_number, missing) if math.isfinite(n)])] = np.nan

@@ -23,7 +23,7 @@ from ..plant.calibration import FORMANTS
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/measurements/02_table_files.ipynb #81088850
+# %% ../../nbs/measurements/02_table_files.ipynb #ae6bf630
 def _tabbed(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
@@ -39,9 +39,9 @@ def _decoded(data: bytes, encoding: str | None) -> str:
         text = (
             UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
         )
-    if "\0" in text.rstrip("\0"):
+    if text.count("\0") > len(text) / 20:
         raise ValueError("it is not text; save it as CSV, or pass encoding=, such as 'utf-16-le'")
-    text = text.strip("\ufeff\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\0", "").strip("\ufeff\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if not text.startswith('File type = "ooTextFile'):
         return text
     if not (head := re.match(r'.*\s+(?:Object class = )?"Table"\D+(\d+)', text)):

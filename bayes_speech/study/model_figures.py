@@ -139,17 +139,15 @@ def figure_8(model: Model | None = None, sequence: Phonemes = "aki") -> Plate:
         arrows += [(command, "C_m"), (command, sound), (sound, phoneme)]
     return _network(places, arrows)
 
-# %% ../../nbs/study/04_model_figures.ipynb #a547570d
+# %% ../../nbs/study/04_model_figures.ipynb #cc4abae2
 _GRID = 161
 
 
 def _plane(targets: Targets, rows: Sequence[int], f3: float, kappa_s: float) -> Array:
     "(161, 161, 3) Hz: a grid of F1 by F2 at `f3` that covers the plateaus of `rows`."
     edge = max(EDGE, *(targets.edge(targets.phonemes[row], kappa_s) for row in rows))
-    centres, reaches = targets.means[rows], 1.4 * edge * _deviations(targets)[rows]
-    f1, f2, _ = np.linspace((centres - reaches).min(0), (centres + reaches).max(0), _GRID).T.round(
-        2
-    )
+    centres, reaches = targets.means[rows, :2], 1.4 * edge * _deviations(targets)[rows, :2]
+    f1, f2 = np.linspace((centres - reaches).min(0), (centres + reaches).max(0), _GRID).T.round(2)
     return np.stack(np.broadcast_arrays(f1[:, None], f2, f3), axis=-1)
 
 
@@ -164,7 +162,7 @@ def _frame(ax: "Axes", sounds: Array, title: str) -> None:
     limits = {"xlim": sounds[0, [-1, 0], 1], "ylim": sounds[[-1, 0], 0, 0]}
     ax.set(xlabel="F2 (Hz)", ylabel="F1 (Hz)", title=title, **limits)
 
-# %% ../../nbs/study/04_model_figures.ipynb #74709925
+# %% ../../nbs/study/04_model_figures.ipynb #b712e999
 @paper_style()
 def figure_4(
     model: Model | None = None,
@@ -184,9 +182,10 @@ def figure_4(
     row = targets.index(usual if phoneme is None else phoneme)
     phoneme, f3 = targets.phonemes[row], _slice_height(targets, [row], f3)
     sounds = _plane(targets, [row], f3, kappa_s)
-    density = multivariate_normal(targets.means[row], kappa_s * targets.covariances[row]).pdf(
-        sounds
-    )
+    bound = ~targets.free[row]
+    spread = kappa_s * targets.covariances[row][np.ix_(bound, bound)]
+    density = multivariate_normal(targets.means[row, bound], spread).pdf(sounds[..., bound])
+    density /= np.ptp(targets.box[~bound], axis=1).prod()  # uniform along a free formant
     probability = np.exp(targets.log_probability(phoneme, sounds, kappa_s))
     panels = [
         (1e6 * np.asarray(density), None, r"$P(S \mid \Phi)$", "Density (10⁻⁶ Hz⁻³)"),
