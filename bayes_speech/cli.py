@@ -58,7 +58,7 @@ def _results(args: Namespace, names: Mapping[str, Sequence[str]]) -> Iterator[Pa
         written = [out / path.name for path in sorted(folder.iterdir())]
     print("Wrote", *written, sep="\n  ")
 
-# %% ../nbs/cli.ipynb #670b56e1
+# %% ../nbs/cli.ipynb #d1a3777c
 def _model(args: Namespace) -> Model:
     return Model.load(args.model) if args.model else Model.default()
 
@@ -71,9 +71,7 @@ def _tokens(model: Model, args: Namespace, n: int) -> Tokens:
 def _parse_sequence(args: Namespace, targets: Targets) -> str:
     "Replace `args.sequence` by its phonemes, however they were typed, and return their file name."
     args.sequence = targets.parse(" ".join(args.sequence))
-    joined = "".join(args.sequence)
-    merges = any(len(phoneme) > 1 and phoneme in joined for phoneme in targets.phonemes)
-    return file_stem(" ".join(args.sequence) if merges else joined)
+    return file_stem(targets.spell(args.sequence))
 
 
 def _report(tokens: Tokens, optimal: Tokens | None) -> None:

@@ -30,7 +30,7 @@ def python_interface():
     tokens.save("tokens.npz")
     assert (bs.Tokens.load("tokens.npz").commands == tokens.commands).all()
     assert len(bs.plan("a", 20, seed=0, sampler="emcee")) == 20
-    assert bs.explore().children
+    assert bs.explore().widget.children
     assert len(bs.sweep(["ai"], kappa_m=0, n=5, store="cells")) == 10
     print("ok plan, ArviZ, storage, emcee, the explorer and a sweep", flush=True)
 

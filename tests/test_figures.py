@@ -78,6 +78,21 @@ def test_each_figure_is_legible_for_another_model(other, number):
     assert len(plate.table) and faults(plate.figure) == []
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("number", [1, 4, 5, 7])
+def test_targets_without_f3_are_drawn(number):
+    model = bs.Model.default()
+    rows = [model.targets.index(p) for p in "ia"]
+    covariances = model.targets.covariances[rows] * np.outer([1, 1, 0], [1, 1, 0])
+    covariances[:, 2, 2] = np.inf
+    free = replace(model, targets=bs.Targets(("i", "a"), model.targets.means[rows], covariances))
+    plate = getattr(figures, f"figure_{number}")(free, **SMALL.get(number, {}))
+    assert faults(plate.figure) == [] and not plate.table.isna().any(axis=None)
+    if number == 4:  # Bayes' rule, against the density of /00/
+        density, rival = plate.table.density, 1 / np.diff(free.targets.box).prod()
+        assert np.allclose(plate.table.probability, density / (density + rival), atol=1e-6)
+
+
 def test_the_slice_follows_the_targets(other):
     table = figures.figure_4(other).table
     assert set(table.F3) == {other.targets.means[0, 2]} and table.probability.max() > 0.99

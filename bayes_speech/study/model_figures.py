@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_F3', 'figure_1', 'figure_2', 'figure_3', 'figure_8', 'figure_4', 'figure_5']
 
-# %% ../../nbs/study/04_model_figures.ipynb #b1adcd91
+# %% ../../nbs/study/04_model_figures.ipynb #141bc09a
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from ..plant.anatomy import element_corners
 from ..plant.calibration import FORMANTS
 from ..plant.fibres import FIBRES, draw_muscle, points, stiffening
 from ..plant.muscles import MUSCLES
+from ..plant.speaker import as_speaker
 from .plates import WIDTH, Plate, blank, paper_style
 from ..support.charts import clear_labels
 from ..support.checks import Array, as_array, as_number
@@ -42,7 +43,7 @@ def _slice_height(targets: Targets, rows: Sequence[int], f3: float | None) -> fl
     cuts = (np.abs(centres - PAPER_F3) < reaches).any()
     return PAPER_F3 if cuts else float(np.sort(centres)[len(centres) // 2].round())
 
-# %% ../../nbs/study/04_model_figures.ipynb #f13e033d
+# %% ../../nbs/study/04_model_figures.ipynb #0bbcf5ac
 @paper_style()
 def figure_1(model: Model | None = None, f3: float | None = None) -> Plate:
     "The target regions. The table has each one's means, SDs (Hz) and correlations."
@@ -59,13 +60,13 @@ def figure_1(model: Model | None = None, f3: float | None = None) -> Plate:
     clear_labels(bottom)
     bottom.legend(frameon=False)
     figure.align_ylabels()
-    sd, (i, j) = _deviations(targets), np.triu_indices(3, 1)
+    sd, (i, j) = _deviations(targets), np.triu_indices(len(FORMANTS), 1)
     numbers = [targets.means, sd, targets.covariances[:, i, j] / (sd[:, i] * sd[:, j])]
     names = [*FORMANTS, "sd1", "sd2", "sd3", "r12", "r13", "r23"]
     table = pd.DataFrame(np.hstack(numbers), pd.Index(targets.phonemes, name="phoneme"), names)
     return Plate(figure, table.reset_index())
 
-# %% ../../nbs/study/04_model_figures.ipynb #d32a654c
+# %% ../../nbs/study/04_model_figures.ipynb #f21ac8c3
 def _polylines(parts: Mapping[str, Sequence[Array]]) -> "pd.DataFrame":
     import pandas as pd
 
@@ -83,7 +84,7 @@ def figure_2(model: Model | None = None, muscle: str = "GGP") -> Plate:
     "The tongue and one `muscle`. The table has the points (mm) of each line, in order."
     if muscle not in MUSCLES:
         raise ValueError(f"muscle must be one of {', '.join(MUSCLES)}; got {muscle!r}")
-    anatomy, figure = as_model(model).speaker.anatomy, blank(4.8, 5.0)
+    anatomy, figure = as_speaker(as_model(model).speaker).anatomy, blank(4.8, 5.0)
     nodes, ax = anatomy.nodes, anatomy.plot(ax=figure.subplots())
     crossed = element_corners(nodes)[stiffening(muscle) > 0]
     diagonals = np.concatenate([crossed[:, ::2], crossed[:, 1::2]])
@@ -139,22 +140,25 @@ def figure_8(model: Model | None = None, sequence: Phonemes = "aki") -> Plate:
         arrows += [(command, "C_m"), (command, sound), (sound, phoneme)]
     return _network(places, arrows)
 
-# %% ../../nbs/study/04_model_figures.ipynb #cc4abae2
+# %% ../../nbs/study/04_model_figures.ipynb #9ffc6c5d
 _GRID = 161
 
 
 def _plane(targets: Targets, rows: Sequence[int], f3: float, kappa_s: float) -> Array:
     "(161, 161, 3) Hz: a grid of F1 by F2 at `f3` that covers the plateaus of `rows`."
     edge = max(EDGE, *(targets.edge(targets.phonemes[row], kappa_s) for row in rows))
-    centres, reaches = targets.means[rows, :2], 1.4 * edge * _deviations(targets)[rows, :2]
-    f1, f2 = np.linspace((centres - reaches).min(0), (centres + reaches).max(0), _GRID).T.round(2)
+    centres, reaches = targets.means[rows], 1.4 * edge * _deviations(targets)[rows]
+    low, high = np.where(
+        targets.free[rows], targets.box.T[:, None], [centres - reaches, centres + reaches]
+    )
+    f1, f2, _ = np.linspace(low.min(0), high.max(0), _GRID).T.round(2)
     return np.stack(np.broadcast_arrays(f1[:, None], f2, f3), axis=-1)
 
 
 def _grid_table(sounds: Array, **columns: Any) -> "pd.DataFrame":
     import pandas as pd
 
-    return pd.DataFrame(sounds.reshape(-1, 3), columns=list(FORMANTS)).assign(**columns)
+    return pd.DataFrame(sounds.reshape(-1, len(FORMANTS)), columns=list(FORMANTS)).assign(**columns)
 
 
 def _frame(ax: "Axes", sounds: Array, title: str) -> None:
@@ -162,7 +166,17 @@ def _frame(ax: "Axes", sounds: Array, title: str) -> None:
     limits = {"xlim": sounds[0, [-1, 0], 1], "ylim": sounds[[-1, 0], 0, 0]}
     ax.set(xlabel="F2 (Hz)", ylabel="F1 (Hz)", title=title, **limits)
 
-# %% ../../nbs/study/04_model_figures.ipynb #b712e999
+# %% ../../nbs/study/04_model_figures.ipynb #cf45bcea
+def _density(targets: Targets, row: int, sounds: Array, kappa_s: float) -> Array:
+    "P(S|Φ) per Hz³ of the phoneme in `row`."
+    from scipy.stats import multivariate_normal
+
+    held = ~targets.free[row]
+    covariance = kappa_s * targets.covariances[row][np.ix_(held, held)]
+    bell = multivariate_normal(targets.means[row, held], covariance).pdf(sounds[..., held])
+    return np.asarray(bell / np.diff(targets.box)[~held].prod())
+
+# %% ../../nbs/study/04_model_figures.ipynb #44e555e5
 @paper_style()
 def figure_4(
     model: Model | None = None,
@@ -175,20 +189,16 @@ def figure_4(
     The table has a row per point of the grid, with its `density` (per Hz³) and `probability`.
     """
     import seaborn as sns
-    from scipy.stats import multivariate_normal
 
     targets, figure = as_model(model).targets, blank(WIDTH, 3.8)
     usual = "k" if "k" in targets.phonemes else targets.phonemes[0]
     row = targets.index(usual if phoneme is None else phoneme)
     phoneme, f3 = targets.phonemes[row], _slice_height(targets, [row], f3)
     sounds = _plane(targets, [row], f3, kappa_s)
-    bound = ~targets.free[row]
-    spread = kappa_s * targets.covariances[row][np.ix_(bound, bound)]
-    density = multivariate_normal(targets.means[row, bound], spread).pdf(sounds[..., bound])
-    density /= np.ptp(targets.box[~bound], axis=1).prod()  # uniform along a free formant
+    density = _density(targets, row, sounds, kappa_s)
     probability = np.exp(targets.log_probability(phoneme, sounds, kappa_s))
     panels = [
-        (1e6 * np.asarray(density), None, r"$P(S \mid \Phi)$", "Density (10⁻⁶ Hz⁻³)"),
+        (1e6 * density, None, r"$P(S \mid \Phi)$", "Density (10⁻⁶ Hz⁻³)"),
         (probability, 1, r"$P(\Phi \mid S)$", "Probability"),
     ]
     shades = sns.blend_palette(["white", colours(targets.phonemes)[phoneme]], as_cmap=True)

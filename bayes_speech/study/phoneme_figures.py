@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['PAPER_DRAWS', 'figure_6', 'figure_7']
 
-# %% ../../nbs/study/05_phoneme_figures.ipynb #3aed457d
+# %% ../../nbs/study/05_phoneme_figures.ipynb #bb1d7bc8
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -17,17 +18,17 @@ from ..planning.model import Model, as_model
 from ..planning.reach import UnreachableError
 from ..planning.targets import EDGE, Phonemes
 from ..plant.calibration import FORMANTS
-from ..plant.muscles import MUSCLES
 from .plates import WIDTH, Plate, blank, paper_style
 from ..support.checks import as_count, as_number
 from ..support.drawing import colours, literal
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
-# %% ../../nbs/study/05_phoneme_figures.ipynb #58152df9
+# %% ../../nbs/study/05_phoneme_figures.ipynb #2ab477ab
 PAPER_DRAWS = 2_000_000
-_BINS, _MAX_ROWS = 50, 60
+_BINS, _MAX_ROWS, _SPOKEN = 50, 60, 300
 
 
 @lru_cache(maxsize=1)
@@ -36,18 +37,20 @@ def _histograms(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    rows = []
-    spans = [*map(tuple, model.speaker.bounds), None, None, None]
+    rows, names = [], [*model.internal.controls, *FORMANTS]
+    spans = [*map(tuple, model.speaker.bounds), *(None for _ in FORMANTS)]
     for phoneme in phonemes:
         with suppress(UnreachableError):
             tokens = model.plan([phoneme], n, kappa_s, seed=seed)
+            spoken = replace(tokens, commands=tokens.commands[:: -(-n // _SPOKEN)], chains=1)
+            inside = spoken.inside().mean()
             columns = [*tokens.commands[:, 0].T, *tokens.predicted[:, 0].T]
-            for name, values, span in zip(MUSCLES + FORMANTS, columns, spans, strict=True):
+            for name, values, span in zip(names, columns, spans, strict=True):
                 counts, edges = np.histogram(values, _BINS, span)
-                rows += [
-                    (phoneme, name, *b) for b in zip(edges[:-1], edges[1:], counts, strict=True)
-                ]
-    return pd.DataFrame(rows, columns=["phoneme", "variable", "low", "high", "count"])
+                bins = zip(edges[:-1], edges[1:], counts, strict=True)
+                rows += [(phoneme, name, *each, inside) for each in bins]
+    header = ["phoneme", "variable", "low", "high", "count", "inside_tongue"]
+    return pd.DataFrame(rows, columns=header)
 
 
 def _shown(model: Model, phonemes: Phonemes | None) -> tuple[str, ...]:
@@ -58,7 +61,17 @@ def _shown(model: Model, phonemes: Phonemes | None) -> tuple[str, ...]:
         )
     return tuple(dict.fromkeys(shown))
 
-# %% ../../nbs/study/05_phoneme_figures.ipynb #49226868
+# %% ../../nbs/study/05_phoneme_figures.ipynb #eecb06d1
+def _draw_bars(ax: "Axes", bars: "pd.DataFrame", colour: str) -> None:
+    if len(bars):
+        edges = [*bars.low, bars.high.iloc[-1]]
+        ax.stairs(bars["count"], edges, fill=True, facecolor=(colour, 0.75), linewidth=0)
+    else:
+        ax.text(0.5, 0.5, "out of reach", ha="center", size="small", transform=ax.transAxes)
+    ax.set_yticks([])
+    ax.spines["left"].set_visible(False)
+
+# %% ../../nbs/study/05_phoneme_figures.ipynb #a6546070
 def _panels(
     model: Model,
     phonemes: tuple[str, ...],
@@ -68,8 +81,6 @@ def _panels(
     seed: int,
 ) -> Plate:
     "A row of histograms for each phoneme, and a column for each variable in `labels`."
-    import seaborn as sns
-
     settings = (
         as_count("n", n),
         as_number("kappa_s", kappa_s, 0, above=True),
@@ -84,29 +95,15 @@ def _panels(
     for row, phoneme in zip(grid, phonemes, strict=True):
         for ax, (name, label) in zip(row, labels.items(), strict=True):
             bars = table[(table.phoneme == phoneme) & (table.variable == name)]
-            if len(bars):
-                edges = [*bars.low, bars.high.iloc[-1]]
-                sns.histplot(
-                    bars,
-                    x="low",
-                    weights="count",
-                    bins=edges,
-                    element="step",
-                    color=palette[phoneme],
-                    linewidth=0.5,
-                    ax=ax,
-                )
-            else:
-                ax.text(0.5, 0.5, "out of reach", ha="center", size="small", transform=ax.transAxes)
-            ax.set(xlabel=label if ax in grid[-1] else "", ylabel="", yticks=[])
-            ax.spines["left"].set_visible(False)
+            _draw_bars(ax, bars, palette[phoneme])
+            ax.set_xlabel(label if ax in grid[-1] else "")
         row[0].set_ylabel(
             literal(f"/{phoneme}/"), rotation=0, ha="right", va="center", size="large"
         )
     figure.suptitle(rf"{n:,} draws for each phoneme, $\kappa_S$ = {kappa_s:g}")
     return Plate(figure, table)
 
-# %% ../../nbs/study/05_phoneme_figures.ipynb #a17f09a3
+# %% ../../nbs/study/05_phoneme_figures.ipynb #24f0217c
 @paper_style()
 def figure_6(
     model: Model | None = None,
@@ -117,14 +114,17 @@ def figure_6(
 ) -> Plate:
     "Histograms of `n` commands for each of `phonemes` (all by default); the table has the bins (mm)."
     model = as_model(model)
-    labels = {name: f"$\\lambda_{i}$ (mm)\n{name}" for i, name in enumerate(MUSCLES, 1)}
+    labels = {
+        name: f"$\\lambda_{{{i}}}$ (mm)\n{literal(name)}"
+        for i, name in enumerate(model.internal.controls, 1)
+    }
     plate = _panels(model, _shown(model, phonemes), labels, n, kappa_s, seed)
     for ax, (low, high) in zip(plate.figure.axes, model.speaker.bounds, strict=False):
         ax.set_xlim(low, high)
         ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
     return plate
 
-# %% ../../nbs/study/05_phoneme_figures.ipynb #7a41938d
+# %% ../../nbs/study/05_phoneme_figures.ipynb #3079de68
 @paper_style()
 def figure_7(
     model: Model | None = None,
@@ -138,13 +138,33 @@ def figure_7(
 
     model = as_model(model)
     shown, targets, borders = _shown(model, phonemes), model.targets, []
-    plate = _panels(model, shown, {name: f"{name} (Hz)" for name in FORMANTS}, n, kappa_s, seed)
-    for ax, (i, j) in zip(plate.figure.axes, np.ndindex(len(shown), 3), strict=True):
+    plate = _panels(
+        model, shown, {name: f"Predicted {name} (Hz)" for name in FORMANTS}, n, kappa_s, seed
+    )
+    for ax, (i, j) in zip(plate.figure.axes, np.ndindex(len(shown), len(FORMANTS)), strict=True):
         row = targets.index(shown[i])
         ends = (
             targets.means[row, j] + np.array([-EDGE, EDGE]) * targets.covariances[row, j, j] ** 0.5
         )
-        ax.vlines(ends, 0, 1, "black", "dotted", linewidth=0.9, transform=ax.get_xaxis_transform())
+        ax.vlines(
+            ends[np.isfinite(ends)],
+            0,
+            1,
+            "black",
+            "dotted",
+            linewidth=0.9,
+            transform=ax.get_xaxis_transform(),
+        )
         borders.append((shown[i], FORMANTS[j], *ends))
+    for phoneme, share in plate.table.groupby("phoneme").inside_tongue.first().items():
+        ax = plate.figure.axes[(shown.index(str(phoneme)) + 1) * len(FORMANTS) - 1]
+        ax.text(
+            1.04,
+            0.5,
+            f"{share:.0%} inside\non the tongue",
+            va="center",
+            size="small",
+            transform=ax.transAxes,
+        )
     regions = pd.DataFrame(borders, columns=["phoneme", "variable", "region_low", "region_high"])
     return Plate(plate.figure, plate.table.merge(regions))

@@ -21,7 +21,7 @@ from ..support.drawing import literal
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/06_sequence_figures.ipynb #e6b08346
+# %% ../../nbs/study/06_sequence_figures.ipynb #3f8096be
 def _segments(*results: Tokens) -> "pd.DataFrame":
     "`Tokens.to_frame` for each of `results`, with its settings and a mark on its `best` plan."
     import pandas as pd
@@ -29,11 +29,13 @@ def _segments(*results: Tokens) -> "pd.DataFrame":
     def rows(tokens: Tokens) -> pd.DataFrame:
         frame = tokens.to_frame()
         settings = {name: tokens.settings[name] for name in ("method", "kappa_s", "kappa_m")}
+        if isinstance(tokens.kappa_s, tuple):  # one for each segment
+            settings["kappa_s"] = list(tokens.kappa_s) * len(tokens)
         return frame.assign(**settings, best=frame.token == tokens.best)
 
     return pd.concat([rows(t).dropna(axis="columns") for t in results], ignore_index=True)
 
-# %% ../../nbs/study/06_sequence_figures.ipynb #e8e63eee
+# %% ../../nbs/study/06_sequence_figures.ipynb #67b7a632
 @paper_style()
 def figure_9(
     model: Model | None = None,
@@ -44,15 +46,16 @@ def figure_9(
     starts: int = 100,
     seed: int = 0,
     optimiser: str = "constrained",
+    predicted: bool = False,
 ) -> Plate:
     "`n` tokens and GEPPETO's best of `starts`; the table has a row per segment of every plan."
     model, figure = as_model(model), blank(5.5, 4.2)
     tokens = model.plan(sequence, n, kappa_s, kappa_m, seed)
     optimal = model.geppeto(sequence, starts, seed, optimiser=optimiser)
-    tokens.plot(optimal, ax=figure.subplots())
+    tokens.plot(optimal, predicted=predicted, ax=figure.subplots())
     return Plate(figure, _segments(tokens, optimal))
 
-# %% ../../nbs/study/06_sequence_figures.ipynb #d729410f
+# %% ../../nbs/study/06_sequence_figures.ipynb #b5c06693
 @paper_style()
 def figure_10(
     model: Model | None = None,
@@ -60,6 +63,7 @@ def figure_10(
     n: int = 100,
     kappas: Sequence[tuple[float, float]] = ((0.2, 5.0), (1.0, 1.0), (1.0, 5.0)),
     seed: int = 0,
+    predicted: bool = False,
 ) -> Plate:
     "A panel of `n` tokens for each pair (κS, κM) in `kappas`; the table has a row per segment."
     model, pairs = as_model(model), as_array("kappas", kappas, 2).reshape(-1, 2).tolist()
@@ -69,7 +73,7 @@ def figure_10(
     figure = blank(4.8, 3.0 * len(results))
     panels = figure.subplots(len(results), squeeze=False)[:, 0]
     for ax, tokens in zip(panels, results, strict=True):
-        tokens.plot(ax=ax)
+        tokens.plot(predicted=predicted, ax=ax)
     f2, f1 = (
         [x for ax in panels for x in ax.get_xlim()],
         [y for ax in panels for y in ax.get_ylim()],
