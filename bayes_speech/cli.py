@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/cli.ipynb #d0292516
+# %% ../nbs/cli.ipynb #619ae6da
 import atexit
 import gc
 import shlex
@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from . import __version__
 from .fitting.kappas import fit
@@ -28,7 +30,7 @@ from .planning.targets import Targets
 from .planning.tokens import Tokens
 from .plant.dynamics import HOLD, STOP_HOLD, TRANSITION
 from .plant.movement import ENDINGS
-from .plant.speaker import Speaker
+from .plant.speaker import Speaker, as_speaker
 from .sampling.draws import ConvergenceError
 from .study.figures import figure_files, write_figures
 from .study.plates import blank
@@ -88,7 +90,7 @@ def _report(tokens: Tokens, optimal: Tokens | None) -> None:
             f"shortest token {tokens.perimeter.min():.1f} mm"
         )
 
-# %% ../nbs/cli.ipynb #36fca480
+# %% ../nbs/cli.ipynb #b9ed326b
 def _plan(args: Namespace) -> None:
     "Plan tokens of a sequence, beside the best plan of the optimal-control model GEPPETO."
     model, optimal = _model(args), None
@@ -98,8 +100,9 @@ def _plan(args: Namespace) -> None:
         tokens = _tokens(model, args, args.n)
         if args.starts and len(tokens.phonemes) > 1:
             optimal = model.geppeto(tokens.phonemes, args.starts, args.seed, rule=args.rule)
-        shown = "kappa_s", "kappa_m", "seed", "sampler", "rule", "state"
-        write_csv(tokens.to_frame().assign(**{n: vars(args)[n] for n in shown}), folder / table)
+        frame, shown = tokens.to_frame(), ("kappa_m", "seed", "sampler", "rule", "state")
+        frame["kappa_s"] = np.resize(args.kappa_s, len(frame))
+        write_csv(frame.assign(**{name: vars(args)[name] for name in shown}), folder / table)
         figure = blank(5.5, 4.0)
         tokens.plot(optimal, ax=figure.subplots()).spines[["top", "right"]].set_visible(False)
         save_figure(figure, folder / picture)
@@ -207,7 +210,7 @@ def _fit(args: Namespace) -> None:
             f"{failed} of {len(speakers)} speakers could not be fitted; the others are in fit.csv"
         )
 
-# %% ../nbs/cli.ipynb #c2a89f4a
+# %% ../nbs/cli.ipynb #ff9c7454
 def _targets(args: Namespace, usual: Targets) -> Targets:
     if args.table:
         own = Targets.from_table(_table(args), args.phonemes, _method(args), args.speaker_column)
@@ -232,7 +235,7 @@ def _learn(args: Namespace) -> None:
     "Learn a model for your own speaker, your own targets or both; takes a minute or two."
     base = _model(args)
     with _results(args, {"model": ["model.npz"]}) as folder:
-        targets, speaker = _targets(args, base.targets), _speaker(args, base.speaker)
+        targets, speaker = _targets(args, base.targets), _speaker(args, as_speaker(base.speaker))
         print(speaker)
         print(reach(targets, speaker)[["reachable", "distance", "note"]].round(1).to_string())
         model = Model.learn(speaker, targets, args.seed, simulations=args.simulations)
@@ -240,7 +243,15 @@ def _learn(args: Namespace) -> None:
     print("The network's RMS error (Hz, and SDs of the region), and the share of tokens on target:")
     print(model.errors().round(2).to_string())
 
-# %% ../nbs/cli.ipynb #34f12a0e
+# %% ../nbs/cli.ipynb #9eb7afde
+def _kappas(text: str) -> float | list[float]:
+    try:
+        numbers = [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ArgumentTypeError(f"write 0.2, or a list such as 0.1,0.2,0.6; got {text!r}") from None
+    return numbers if len(numbers) > 1 else numbers[0]
+
+# %% ../nbs/cli.ipynb #124a23bc
 def _add_planning(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -251,10 +262,10 @@ def _add_planning(parser: ArgumentParser) -> None:
     add(
         "--kappa-s",
         "--kappa_s",
-        type=float,
+        type=_kappas,
         default=0.2,
         metavar="K",
-        help="larger loosens the acoustic targets",
+        help="larger loosens the acoustic targets; or one for each phoneme, as in 0.1,0.2,0.6",
     )
     add(
         "--kappa-m",

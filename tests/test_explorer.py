@@ -54,6 +54,55 @@ def test_a_bad_sequence_is_explained_as_text_and_keeps_the_plan(explorer, typed)
     assert "Not planned" in heading and "<" not in reason and explorer.tokens is tokens
 
 
+def test_the_notes_say_which_muscles_are_slack_and_which_postures_are_impossible(explorer):
+    controls = explorer.controls
+    for name in MUSCLES:
+        controls[name].value = controls[name].max
+    controls["HYO"].value = controls["HYO"].min + 10
+    assert "hyoglossus" in controls["HYO note"].value and "pulls with" in controls["HYO note"].value
+    assert "slack" in controls["VER note"].value
+    for name in MUSCLES:
+        controls[name].value = controls[name].min
+    assert not explorer.posture.admissible and "would not choose" in controls["reading"].value
+
+
+def test_the_ring_stays_on_the_chart(explorer):
+    speaker, chart = explorer.model.speaker, explorer._panels._ring.axes
+    commands = speaker.bounds[:, 0] + np.ptp(speaker.bounds, axis=1) * np.random.default_rng(
+        0
+    ).beta(0.4, 0.4, (1500, 6))
+    f1, f2, _ = speaker.formants(commands).T
+    for values, (high, low) in (f1, chart.get_ylim()), (f2, chart.get_xlim()):
+        assert low < values.min() and values.max() < high
+
+
+@pytest.mark.parametrize(("name", "value"), [("token", 3), ("GGP", 40), ("sequence", "i")])
+def test_a_sound_never_stays_beside_another_picture(explorer, name, value):
+    controls = explorer.controls
+    controls["HYO"].value = controls["HYO"].max
+    controls["speak"].click()
+    assert "<audio" in controls["speech"].value
+    np.testing.assert_array_equal(explorer.posture.commands, explorer.tokens.commands[0, 0])
+    controls[name].value = value
+    assert controls["speech"].value == ""
+
+
+def test_an_interrupted_plan_shows_progress_keeps_the_last_and_recovers(explorer, monkeypatch):
+    controls, tokens, seen = explorer.controls, explorer.tokens, []
+
+    def interrupted(*_):
+        seen.append(controls["status"].value)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(explorer.model), "plan", interrupted)
+        controls["sequence"].value = "ik"
+    assert "<progress>" in seen[0] and explorer.tokens is tokens
+    assert "interrupted" in controls["status"].value and "of /a/" in controls["status"].value
+    controls["sequence"].value = "ki"
+    assert explorer.tokens.sequence == "ki" and "Not planned" not in controls["status"].value
+
+
 @pytest.fixture
 def lab(tmp_path):
     "The address of a notebook that calls `explore`, in a JupyterLab of its own on localhost."
@@ -113,6 +162,7 @@ def test_in_a_browser(lab, tmp_path):
         expect(page.get_by_text("κM = 1.1")).to_be_visible()
 
         page.get_by_role("button", name="Speak").click()
-        expect(page.locator("audio")).to_have_js_property("duration", 0.75)
+        seconds = round(explore("aka").tokens.move().duration, 3)
+        expect(page.locator("audio")).to_have_js_property("duration", seconds)
         expect(page.get_by_alt_text("The moving tongue")).to_have_js_property("naturalWidth", 648)
         page.screenshot(path=tmp_path / "explorer.png")

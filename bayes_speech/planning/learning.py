@@ -66,7 +66,7 @@ def _first_guesses(posterior: Posterior, p: int, rng: np.random.Generator) -> Ar
         len(posterior), -1
     )
 
-# %% ../../nbs/planning/12_learning.ipynb #e15075fc
+# %% ../../nbs/planning/12_learning.ipynb #3c86450c
 _SWEEPS, _HEAT = 240, 50.0
 
 
@@ -83,7 +83,7 @@ def rehearse(
         _exercises(targets, internal, bounds, kappa_s, kappa_m, rng),
         (len(kappa_m), len(targets.phonemes)),
     )
-    guesses, everyone = _first_guesses(posterior, p, rng), np.arange(m * p)
+    guesses, everyone = _first_guesses(posterior, p, rng), range(m * p)
     commands, terms = guesses.copy(), posterior.log_segments(guesses[None], everyone)[0]
     links, weights = (
         np.vstack([posterior.edges, posterior.edges[:, ::-1]]),

@@ -153,19 +153,23 @@ def _evaluate(
             for o in range(f):
                 out[start + n, o] = work[(d + 1 + o) * _BLOCK + n]
 
-# %% ../../nbs/planning/04_network.ipynb #845a9ed8
-def _jacobian(x: Array, rows: Array, f: int) -> Array:
+# %% ../../nbs/planning/04_network.ipynb #620d9c09
+def _linear_maps(rows: Array, d: int, f: int) -> tuple[Array, Array]:
+    "What takes (x, 1) to the trends' and stretches' gradients, and (a, 1) to each weighted unit's."
+    maps = 2 * symmetric(rows[:, :-f] / triangle(d)[2], d)[:, :d]
+    weighted = rows[f + d :, -f:, None, None] * maps[f + d :, None]
+    return maps[: f + d].reshape(-1, d + 1).T, weighted.reshape(len(weighted), -1)
+
+
+def _jacobian(x: Array, rows: Array, direct: Array, weighted: Array) -> Array:
     "(n, f, d): the derivatives at `x` (n, d) in the cube, of the network whose table is `rows`."
-    d, out = x.shape[1], np.empty((len(x), f, x.shape[1]))
-    direct, units, weights = rows[: f + d, :-f], rows[f + d :, :-f], rows[f + d :, -f:]
-    weighted = (weights[:, :, None] * units[:, None]).reshape(len(units), -1)
-    for start in range(0, len(x), _BLOCK):
-        some = x[start : start + _BLOCK]
-        a, steepness = activations(products(some) @ direct[f:].T)
-        by_a = slopes((bumps(products(a), units) @ weighted).reshape(len(a), f, -1), a)
-        by_trend, by_stretch = np.split(slopes(direct, some), [f], axis=1)
-        out[start : start + _BLOCK] = by_trend + (by_a * steepness[:, None]) @ by_stretch
-    return out
+    (n, d), terms = x.shape, len(triangle(x.shape[1])[0])
+    f = rows.shape[1] - terms
+    a, steepness = activations(products(x) @ rows[f : f + d, :terms].T)
+    maps = (bumps(products(a), rows[f + d :, :terms]) @ weighted).reshape(n, -1, d + 1)
+    by_a = (maps @ _extended(a)[..., None]).reshape(n, f, d)
+    by_x = (_extended(x) @ direct).reshape(n, f + d, d)
+    return np.asarray(by_x[:, :f] + (by_a * steepness[:, None]) @ by_x[:, f:])
 
 # %% ../../nbs/planning/04_network.ipynb #bd2ea82e
 MAX_CONTROLS, MAX_UNITS = 24, 4096
@@ -226,12 +230,16 @@ class _Parameters:
             for fast, t in kinds.items()
         }
 
-# %% ../../nbs/planning/04_network.ipynb #5460a354
+# %% ../../nbs/planning/04_network.ipynb #24219ffc
 class Network(_Parameters):
     "Call it on commands (..., d) in mm to predict its `outputs` (..., f)."
 
     def __repr__(self) -> str:
         return f"Network({', '.join(self.outputs)}; {len(self.centres)} units)"
+
+    @cached_property
+    def _maps(self) -> tuple[Array, Array]:
+        return _linear_maps(self._rows, len(self.bounds), len(self.outputs))
 
     def __call__(self, commands: ArrayLike, fast: bool = False) -> Array:
         "With `fast`, in single precision: twice as quick, and right to five or six digits."
@@ -245,7 +253,9 @@ class Network(_Parameters):
         "The derivatives (..., f, d) of the outputs, per mm."
         given = as_array("commands", commands, len(self.bounds))
         x = in_cube(given.reshape(-1, len(self.bounds)), self.bounds)
-        out = _jacobian(x, self._rows, len(self.outputs)) / (np.ptp(self.bounds, axis=1) / 2)
+        pieces = np.array_split(x, 1 + len(x) // _BLOCK)
+        out = np.concatenate([_jacobian(piece, self._rows, *self._maps) for piece in pieces])
+        out /= np.ptp(self.bounds, axis=1) / 2
         return out.reshape(*given.shape[:-1], *out.shape[1:])
 
     def shifted(self, offsets: ArrayLike) -> Self:

@@ -29,7 +29,7 @@ class Predictor(Protocol):
 
 SequenceFactor: TypeAlias = Callable[[Array], ArrayLike]
 
-# %% ../../nbs/planning/07_posterior.ipynb #885c9248
+# %% ../../nbs/planning/07_posterior.ipynb #bc7ec2ab
 @dataclass(frozen=True, eq=False, repr=False)
 class _Graph:
     internal: Predictor
@@ -57,16 +57,18 @@ class _Graph:
             dict.fromkeys(name for own in self.goals for goal in own for name in goal.features)
         )
 
-    @cached_property
-    def groups(self) -> tuple[Array, list[list[tuple[Goal, list[int]]]]]:
-        "The group (k,) of each segment; and each group's goals, with their columns of `features`."
-        numbers = {own: n for n, own in enumerate(dict.fromkeys(map(tuple, self.goals)))}
-        placed = [
-            [(goal, [*map(self.features.index, goal.features)]) for goal in own] for own in numbers
+    def placed(self, positions: Sequence[int]) -> list[tuple[Goal, Array, list[int]]]:
+        "Each goal, with the places in `positions` that have it and its columns of `features`."
+        places: dict[tuple[Goal, int], list[int]] = {}
+        for place, position in enumerate(positions):
+            for n, goal in enumerate(own := self.goals[position]):
+                places.setdefault((goal, own[:n].count(goal)), []).append(place)
+        return [
+            (goal, np.array(where), [*map(self.features.index, goal.features)])
+            for (goal, _), where in places.items()
         ]
-        return np.array([numbers[tuple(own)] for own in self.goals]), placed
 
-# %% ../../nbs/planning/07_posterior.ipynb #85fb1c9e
+# %% ../../nbs/planning/07_posterior.ipynb #001295b1
 class Posterior(_Graph):
     "A density of plans (k, d): `goals` for each of `phonemes`, and `edges` with `weights` between them."
 
@@ -84,15 +86,16 @@ class Posterior(_Graph):
     )
     ceiling = cached_property(lambda self: max(goal.ceiling for own in self.goals for goal in own))
 
-    def log_segments(self, commands: Array, positions: ArrayLike, fast: bool = True) -> Array:
+    def log_segments(self, commands: Array, positions: Sequence[int], fast: bool = True) -> Array:
         "The summed goals (m, p) of the segments at `positions`, for commands (m, p, d) in the box."
-        values, terms = self.internal(commands, self.features, fast), np.zeros(commands.shape[:2])
-        groups = self.groups[0][np.asarray(positions)]
-        for group in set(groups.tolist()):
-            own = values[:, groups == group].reshape(-1, len(self.features))
-            total = sum(goal.log_term(own[:, columns]) for goal, columns in self.groups[1][group])
-            terms[:, groups == group] = np.reshape(total, (len(terms), np.sum(groups == group)))
-        return terms
+        values, terms = (
+            self.internal(commands, self.features, fast).T,
+            np.zeros(commands.shape[1::-1]),
+        )
+        for goal, places, columns in self.placed(positions):
+            own = values[np.array(columns)[:, None], places].reshape(len(columns), -1)
+            terms[places] += goal.log_term(own.T).reshape(len(places), -1)
+        return terms.T
 
     def log_whole(self, commands: Array, cost: Array) -> Array:
         "The term (m,) of whole plans (m, k, d), whose edges have the weighted length `cost`."

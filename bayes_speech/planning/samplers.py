@@ -23,7 +23,7 @@ from ..sampling.rejection import MAX_DRAWS, TooRareError
 from ..sampling.smc import smc
 from ..support.checks import Seed, as_count, generator
 
-# %% ../../nbs/planning/11_samplers.ipynb #adcbd69e
+# %% ../../nbs/planning/11_samplers.ipynb #f801aaec
 def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draws:
     "Exact draws from a posterior whose segments are not coupled."
     commands, log_evidence, variance = (
@@ -31,12 +31,10 @@ def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draw
         0.0,
         0.0,
     )
-    groups = posterior.groups[0]
-    for group, position, count in zip(
-        *np.unique(groups, return_index=True, return_counts=True), strict=True
-    ):
+    groups = np.array([posterior.goals.index(own) for own in posterior.goals])
+    for position, count in zip(*np.unique(groups, return_counts=True), strict=True):
         draws = exact_draws(posterior, position, n * count, rng)
-        commands[:, groups == group] = draws.commands.reshape(n, count, -1)
+        commands[:, groups == position] = draws.commands.reshape(n, count, -1)
         log_evidence += count * math.log(draws.mass)
         variance += (count * draws.relative_error) ** 2
     return Draws(commands, "exact", n, math.nan, log_evidence, math.sqrt(variance))

@@ -5,43 +5,52 @@
 # %% auto #0
 __all__ = ['Explorer', 'explore']
 
-# %% ../../nbs/study/07_explorer.ipynb #313dcf1f
+# %% ../../nbs/study/07_explorer.ipynb #6b4d2ad3
 import html
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..planning.model import Model, as_model
 from ..planning.tokens import Tokens
-from ..plant.animation import TongueView, camera
+from ..plant.animation import MUSCLE_COLOURS, TongueView, camera
 from ..plant.calibration import FORMANTS
 from ..plant.muscles import MUSCLES
 from ..plant.posture import Posture
+from ..plant.speaker import Speaker, as_speaker
 from ..support.drawing import colours
 
-# %% ../../nbs/study/07_explorer.ipynb #c8104453
+# %% ../../nbs/study/07_explorer.ipynb #c0114d79
 class _Panels:
     "The tongue, the area function and the vowel chart of one model."
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, speaker: Speaker) -> None:
         from matplotlib.figure import Figure
 
         figure = Figure((10, 3.3), dpi=90, layout="constrained")
         left, middle, right = figure.subplots(1, 3)
-        plant, self._palette = model.speaker.plant, colours(model.targets.phonemes)
+        plant, self._palette = speaker.plant, colours(model.targets.phonemes)
         self._tongue = TongueView(plant.anatomy, left)
         edges = np.append(0, plant.law.lengths(plant.grid).cumsum())
         self._areas = middle.stairs(0 * edges[1:], edges, fill=True, color="#9CC3DE")
         middle.set(xlabel="Distance from the glottis (cm)", ylabel="Area (cm²)", ylim=(0, 14))
-        model.targets.plot(ax=right).update_datalim(model.targets.box[[1, 0]].T)
-        right.margins(0.04, 0.09)
+        corners = speaker.simulate(np.array([*product(*speaker.bounds)]))[:, [1, 0]]
+        model.targets.plot(ax=right).update_datalim([*corners, *model.targets.box[[1, 0]].T])
+        right.margins(0.08, 0.1)
         self._dots = right.scatter([], [], s=7, alpha=0.6, linewidths=0)
         (self._ring,) = right.plot([], [], "ko", markerfacecolor="none", markersize=9, mew=2)
+        dot = right.scatter([], [], s=7, color="0.4")
+        keys = [self._ring, dot], ["the sliders' sound", "planned tokens"]
+        right.legend(*keys, ncols=2, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
         self._shoot = camera(figure, [*self._tongue.artists, self._areas, self._dots, self._ring])
 
     def scatter(self, tokens: Tokens) -> None:
-        self._dots.set_offsets(tokens.predicted[..., [1, 0]].reshape(-1, 2))
+        self._dots.set_offsets(tokens.formants[..., [1, 0]].reshape(-1, 2))
         self._dots.set_facecolor([self._palette[p] for p in tokens.phonemes] * len(tokens))
 
     def png(self, posture: Posture) -> bytes:
@@ -52,18 +61,20 @@ class _Panels:
         self._shoot().save(buffer, "PNG", compress_level=1)
         return buffer.getvalue()
 
-# %% ../../nbs/study/07_explorer.ipynb #f9fef327
+# %% ../../nbs/study/07_explorer.ipynb #03164761
 _TOKENS, _MOST_PHONEMES = 100, 12
+_PLANNING = "sequence", "kappa_s", "kappa_m"
 
 
-def _controls(model: Model, sequence: str) -> dict[str, Any]:
+def _controls(speaker: Speaker, sequence: str) -> dict[str, Any]:
     import ipywidgets as w
 
     lazy = {"continuous_update": False}
     controls = {
         name: w.FloatSlider(min=low, max=high, step=0.1, description=name, readout_format=".1f")
-        for name, (low, high) in zip(MUSCLES, model.speaker.bounds, strict=True)
+        for name, (low, high) in zip(MUSCLES, speaker.bounds, strict=True)
     }
+    texts = ["reading", "status", "speech", *(f"{name} note" for name in MUSCLES)]
     return controls | {
         "sequence": w.Text(sequence, description="Sequence", **lazy),
         "kappa_s": w.FloatLogSlider(0.2, min=-2, max=0.3, step=0.05, description="κS", **lazy),
@@ -72,100 +83,168 @@ def _controls(model: Model, sequence: str) -> dict[str, Any]:
         "segment": w.Dropdown(description="Segment"),
         "speak": w.Button(description="Speak", icon="play"),
         "picture": w.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"}),
-        "reading": w.HTML(),
-        "status": w.HTML(),
-        "speech": w.HTML(),
+        **{name: w.HTML() for name in texts},
     }
 
-
-def _lay_out(controls: dict[str, Any]) -> Any:
+# %% ../../nbs/study/07_explorer.ipynb #55811d23
+def _lay_out(controls: dict[str, Any], phonemes: tuple[str, ...]) -> Any:
     import ipywidgets as w
 
-    def column(*names: str) -> Any:
-        return w.VBox([controls[name] for name in names])
+    def row(*parts: Any) -> Any:
+        return w.HBox(parts, layout={"flex_flow": "row wrap"})
 
-    planning = column("sequence", "kappa_s", "kappa_m", "token", "segment", "speak")
-    sliders = w.HBox([column(*MUSCLES), planning], layout={"flex_flow": "row wrap"})
-    return w.VBox([column("picture", "reading"), sliders, column("status", "speech")])
+    hints = {
+        "sequence": html.escape(f"of {' '.join(phonemes)} (type E, 9, O for ɛ, œ, ɔ); then Enter"),
+        "kappa_s": "tolerance: further right, the dots may stray further from their centres",
+        "kappa_m": "laziness: further right, the speaker saves more effort",
+    }
+    return w.VBox(
+        [
+            controls["picture"],
+            controls["reading"],
+            w.HTML("<b>Commands</b>, λ in mm. Slide <b>left</b> to pull harder."),
+            *(row(controls[name], controls[f"{name} note"]) for name in MUSCLES),
+            w.HTML("<b>Planning.</b> Choose a token and a segment to put it on the sliders."),
+            *(row(controls[name], w.HTML(hint)) for name, hint in hints.items()),
+            row(controls["token"], controls["segment"], controls["speak"]),
+            controls["status"],
+            controls["speech"],
+        ]
+    )
 
-# %% ../../nbs/study/07_explorer.ipynb #a8035334
-class Explorer:
-    "The live page. `controls` holds its widgets by name, and `tokens` the latest plan."
+# %% ../../nbs/study/07_explorer.ipynb #f311a6d2
+_JOBS = {
+    "GGP": "posterior genioglossus, pulls the root forwards and so raises the front",
+    "GGA": "anterior genioglossus, lowers the front",
+    "HYO": "hyoglossus, pulls down and back",
+    "STY": "styloglossus, pulls up and back",
+    "VER": "verticalis, flattens the blade",
+    "IL": "inferior longitudinalis, draws the tip down and back",
+}
 
-    def __init__(self, model: Model, sequence: str, seed: int) -> None:
-        self.model, self.seed, self._loading = model, seed, False
-        self.controls, self._panels = _controls(model, sequence), _Panels(model)
-        self.widget = _lay_out(self.controls)
-        self._show(self._plan())
-        for names, action in [
-            (MUSCLES, self._redraw),
-            (("sequence", "kappa_s", "kappa_m"), self._replan),
-            (("token", "segment"), self._load),
-        ]:
-            for name in names:
-                self.controls[name].observe(action, "value")
-        self.controls["speak"].on_click(self._speak)
+
+def _in_words(posture: Posture) -> dict[str, str]:
+    "The text of each note, by its name among the controls."
+    if not posture.converged:
+        return {"reading": "<b>The tongue finds no equilibrium under these commands.</b>"}
+    pairs = zip(FORMANTS, posture.formants, strict=True)
+    texts = {"reading": "The ring: " + ", ".join(f"{name} = {hz:.0f} Hz" for name, hz in pairs)}
+    if not posture.admissible:
+        fault = "passes through a wall" if posture.clearance < 0 else "crushes its own tissue"
+        texts["reading"] += f". <b>This tongue {fault}</b>, so the planner would not choose it."
+    for name, colour, force in zip(MUSCLES, MUSCLE_COLOURS, posture.forces, strict=True):
+        state = f"<b>pulls with {force:.2g} N</b>" if force > 0 else "<i>slack</i>"
+        texts[f"{name} note"] = f'<span style="color:{colour}">■</span> {_JOBS[name]}: {state}'
+    return texts
+
+# %% ../../nbs/study/07_explorer.ipynb #9e5d877c
+class _Page:
+    def __init__(self, model: Model, sequence: str) -> None:
+        self.model, self._speaker, self._loading = model, as_speaker(model.speaker), False
+        self.controls = _controls(self._speaker, sequence)
+        self._panels = _Panels(model, self._speaker)
+        self.widget = _lay_out(self.controls, model.targets.phonemes)
 
     @property
     def posture(self) -> Posture:
         "The tongue under the six sliders' commands."
-        return self.model.speaker.equilibrium(self._values(*MUSCLES), mesh=True)
+        return self._speaker.equilibrium(self._values(*MUSCLES), mesh=True)
 
     def _values(self, *names: str) -> list[Any]:
         return [self.controls[name].value for name in names]
 
-    def _redraw(self, _: object = None) -> None:
-        if self._loading:
-            return
-        posture, reading = self.posture, "The tongue finds no equilibrium under these commands."
-        if posture.converged:
+    def _set(self, **values: Any) -> None:
+        "Set controls without acting on the changes."
+        self._loading = True
+        try:
+            for name, value in values.items():
+                self.controls[name].value = value
+        finally:
+            self._loading = False
+
+    def _redraw(self) -> None:
+        if (posture := self.posture).converged:
             self.controls["picture"].value = self._panels.png(posture)
-            pairs = zip(FORMANTS, posture.formants, strict=True)
-            reading = "λ in mm gives " + ", ".join(f"{name} = {hz:.0f} Hz" for name, hz in pairs)
-        self.controls["reading"].value = reading
+        self._set(**_in_words(posture))
+
+    @contextmanager
+    def _working(self, place: str, doing: str, failed: str) -> Iterator[None]:
+        "Show a moving bar in `place` during the work, and the reason there if it fails."
+        self.controls[place].value = f"<progress></progress> {doing}… (■ in the toolbar stops it)"
+        try:
+            with redirect_stderr(io.StringIO()):  # where text bars would pile up unseen
+                yield
+        except (ValueError, RuntimeError, KeyboardInterrupt) as error:
+            reason = html.escape(str(error) or "interrupted")
+            self.controls[place].value = f"<b>{failed}:</b> {reason}."
+
+# %% ../../nbs/study/07_explorer.ipynb #9ce5fca8
+class _Planner(_Page):
+    seed: int
 
     def _plan(self) -> Tokens:
-        sequence, kappa_s, kappa_m = self._values("sequence", "kappa_s", "kappa_m")
+        sequence, kappa_s, kappa_m = self._values(*_PLANNING)
         if len(self.model.targets.parse(sequence)) > _MOST_PHONEMES:
             raise ValueError(f"sequence may have {_MOST_PHONEMES} phonemes here; use plan for more")
         return self.model.plan(sequence, _TOKENS, kappa_s, kappa_m, self.seed)
 
-    def _replan(self, _: object) -> None:
-        self.controls["status"].value = "Planning…"
-        try:
-            self._show(self._plan())
-        except (ValueError, RuntimeError) as error:
-            self.controls["status"].value = f"<b>Not planned:</b> {html.escape(str(error))}"
-
     def _show(self, tokens: Tokens) -> None:
-        self.tokens, self._loading = tokens, True
         self._panels.scatter(tokens)
-        segment, speech, status = (self.controls[name] for name in ("segment", "speech", "status"))
+        self.tokens, segment = tokens, self.controls["segment"]
         kept = min(segment.value or 0, len(tokens.phonemes) - 1)
-        segment.options = [(f"{i + 1}: /{name}/", i) for i, name in enumerate(tokens.phonemes)]
-        segment.value, speech.value, self._loading = kept, "", False
+        with segment.hold_trait_notifications():
+            segment.options = [(f"{i + 1}: /{name}/", i) for i, name in enumerate(tokens.phonemes)]
+            segment.value = kept
         self._load()
-        status.value = html.escape(
-            f"{len(tokens)} tokens of /{tokens.sequence}/ at κS = {tokens.kappa_s:.2g}, "
-            f"κM = {tokens.kappa_m:.2g}: mean perimeter {tokens.perimeter.mean():.1f} mm"
-        )
 
-    def _load(self, _: object = None) -> None:
+    def _load(self) -> None:
         "Put the chosen segment's command on the sliders, and draw once, not six times."
-        if self._loading:
-            return
         token, segment = self._values("token", "segment")
-        self._loading = True
-        for name, value in zip(MUSCLES, self.tokens.commands[token, segment], strict=True):
-            self.controls[name].value = value
-        self._loading = False
+        self._set(**dict(zip(MUSCLES, self.tokens.commands[token, segment], strict=True)))
         self._redraw()
 
+    def _caption(self) -> str:
+        tokens = self.tokens
+        return html.escape(
+            f"The dots are {len(tokens)} tokens of /{tokens.sequence}/ at κS = {tokens.kappa_s:.2g}, "
+            f"κM = {tokens.kappa_m:.2g}: mean perimeter {tokens.perimeter.mean():.1f} mm, "
+            f"{tokens.inside().mean():.0%} inside their regions."
+        )
+
+    def _replan(self) -> None:
+        with self._working("status", "Planning", "Not planned"):
+            self._show(self._plan())
+            self.controls["status"].value = ""
+        self.controls["status"].value += " " + self._caption()
+
+# %% ../../nbs/study/07_explorer.ipynb #751db854
+class Explorer(_Planner):
+    "The live page. `controls` holds its widgets by name, and `tokens` the latest plan."
+
+    def __init__(self, model: Model, sequence: str, seed: int) -> None:
+        super().__init__(model, sequence)
+        self.seed = seed
+        self._show(self._plan())
+        self.controls["status"].value = self._caption()
+        for name in (*MUSCLES, *_PLANNING, "token", "segment"):
+            self.controls[name].observe(partial(self._changed, name), "value")
+        self.controls["speak"].on_click(self._speak)
+
+    def _changed(self, name: str, _: object) -> None:
+        if self._loading:
+            return
+        if name != "segment":
+            self.controls["speech"].value = ""
+        (self._redraw if name in MUSCLES else self._replan if name in _PLANNING else self._load)()
+
     def _speak(self, _: object) -> None:
-        self.controls["speech"].value = "Moving…"
-        movement = self.tokens.move(self.controls["token"].value)
-        parts = movement.sound()._repr_html_(), movement.animate()._repr_html_()
-        self.controls["speech"].value = "<br>".join(parts)
+        token = self.controls["token"].value
+        with self._working("speech", "Moving the tongue", "Not spoken"):
+            self._load()
+            movement = self.tokens.move(token)
+            title = html.escape(f"Token {token} of /{self.tokens.sequence}/")
+            parts = title, movement.sound()._repr_html_(), movement.animate()._repr_html_()
+            self.controls["speech"].value = "<br>".join(parts)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return self.widget._repr_mimebundle_(**options) | {"text/plain": repr(self)}

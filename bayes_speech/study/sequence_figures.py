@@ -108,7 +108,7 @@ def _draw_perimeters(table: "pd.DataFrame", title: str) -> Plate:
     ax.legend(frameon=False)
     return Plate(figure, table)
 
-# %% ../../nbs/study/06_sequence_figures.ipynb #5279c958
+# %% ../../nbs/study/06_sequence_figures.ipynb #8c18525d
 @paper_style()
 def figure_11(
     model: Model | None = None,
@@ -130,10 +130,11 @@ def figure_11(
     )
     if not 1 <= (size := len(grid[0]) * len(grid[1])) <= 1000:
         raise ValueError(f"kappa_s and kappa_m must make 1 to 1,000 pairs; got {size:,}")
-    pairs = [model.posterior(sequence, *pair) for pair in product(*grid)]  # checks them all first
+    for pair in (pairs := list(product(*grid))):
+        model.posterior(sequence, *pair)  # check them all before the work
     results = [model.geppeto(sequence, starts, seed, optimiser=name) for name in _LINES]
-    for pair in tqdm(pairs, "Perimeters", delay=5, leave=False):
-        results.append(model.plan(sequence, n, pair.kappa_s, pair.kappa_m, seed))
+    for tolerance, laziness in tqdm(pairs, "Perimeters", delay=5, leave=False):
+        results.append(model.plan(sequence, n, tolerance, laziness, seed))
     rows = [
         (tokens.method, tokens.kappa_s, tokens.kappa_m, token, length)
         for tokens in results
