@@ -52,6 +52,11 @@ CASES = [  # sequence, κS, κM, rule
     ("ɛɛai", 0.1, 2, "pairs"),
     ("akiɔe", 0.2, 0.2, "pairs"),
 ]
+SLOW = {  # sweeps for the cases whose ladders disagree after the usual number
+    ("aki", 0.2, 5): 300_000,
+    ("ɔiœa", 0.5, 5): 300_000,
+    ("aika", 0.2, 1): 80_000,
+}
 LADDERS, RUNGS, CELLS = 16, 36, 8
 
 
@@ -179,7 +184,8 @@ def summarise(case, draws, evidences):
 
 
 def judge(case):
-    return summarise(case, *temper(case, 30_000 if case[2] > 1 else 12_000))
+    sweeps = SLOW.get(case[:3], 30_000 if case[2] > 1 else 12_000)
+    return summarise(case, *temper(case, sweeps))
 
 
 def answers():

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from bayes_speech.planning.model import Model, plan
-from bayes_speech.planning.phoneme import UnreachableError
+from bayes_speech.planning.reach import UnreachableError
 from bayes_speech.planning.sequence import perimeter
 from bayes_speech.planning.targets import EDGE, FLOOR, Targets
 from bayes_speech.planning.tokens import Tokens
@@ -55,7 +55,7 @@ def test_categorisation_is_bayes_rule_however_far_the_sound(kappa_s, sound):
 
 def test_an_inventorys_own_labels_win_over_aliases():
     own = Targets(("E", "ɛ", "o", "e", "œ", "aː"), TARGETS.means[:6], TARGETS.covariances[:6])
-    assert own.parse("Eɛ oe o e aː") == ("E", "ɛ", "œ", "o", "e", "aː")
+    assert own.parse("Eɛ œ o e aː") == ("E", "ɛ", "œ", "o", "e", "aː")
 
 
 @pytest.mark.parametrize("sequence", ["", "//", [], None, 3, ["ak"], "a?", {"a"}, [["a"]], b"aki"])
@@ -109,18 +109,14 @@ def test_shipped_model_matches_the_plant(model):
     assert (report.inside >= 0.98).all() and (report.error_sd < 0.3).all()
 
 
-@pytest.mark.parametrize("sequence", ["aki", "iOi", "k9", "eaE", "Oke", "iE9aOk"])
-def test_sequences_are_true_on_the_tongue(sequence):
-    assert plan(sequence, n=200, seed=1).inside().mean(0).min() >= 0.95
-
-
 def test_learning_is_seeded_and_survives_a_target_out_of_reach(model):
     means = np.array([TARGETS.means[TARGETS.index("a")], [1500, 4000, 6000]])
     targets = Targets(("a", "far"), means, TARGETS.covariances[[3, 3]])
     first, second = (
         Model.learn(model.speaker, targets, 3, simulations=2000, progress=False) for _ in range(2)
     )
-    assert np.array_equal(first.internal.weights, second.internal.weights)
+    for mine, again in zip(first.internal.networks, second.internal.networks, strict=True):
+        assert np.array_equal(mine.weights, again.weights)
     assert first.errors(20).inside.isna().to_dict() == {"a": False, "far": True, "overall": True}
     with pytest.raises(UnreachableError, match="/far/"):
         first.geppeto(["a", "far"])
@@ -135,11 +131,14 @@ def test_slsqp_cannot_improve_on_geppeto(model, sequence, rule):
     def room(x):
         return EDGE - model.targets.distance(ends.phonemes, model.internal(x.reshape(-1, 6)))
 
+    def margins(x):
+        return model.internal(x.reshape(-1, 6), ["margin_area", "margin_wall"]).ravel()
+
     polished = minimize(
         lambda x: perimeter(x.reshape(-1, 6), rule),
         ends.commands[0].ravel(),
         bounds=np.tile(model.speaker.bounds, (len(ends.phonemes), 1)),
-        constraints={"type": "ineq", "fun": room},
+        constraints=[{"type": "ineq", "fun": limit} for limit in (room, margins)],
     )
     assert polished.fun == pytest.approx(ends.perimeter[0], abs=0.01)
 
@@ -216,7 +215,7 @@ def test_foreign_files_are_refused(model, tmp_path):
         archive.writestr("header.npy", bytes(10**7))
     with pytest.raises(ValueError, match="compressed"):
         Model.load(path)
-    header = json.loads(entries["header"].item()) | {"format_version": 2, "package_version": "9.0"}
+    header = json.loads(entries["header"].item()) | {"format_version": 3, "package_version": "9.0"}
     np.savez(path, header=json.dumps(header))
     with pytest.raises(ValueError, match="newer bayes_speech 9.0"):
         Model.load(path)

@@ -5,38 +5,40 @@
 # %% auto #0
 __all__ = ['draw_within']
 
-# %% ../../nbs/fitting/07_importance.ipynb #71653a89
+# %% ../../nbs/fitting/07_importance.ipynb #ca86842c
 import math
 from collections import deque
 from collections.abc import Callable
 
 import numpy as np
 
-from ..sampling.draws import ConvergenceError
-from ..sampling.proposals import Proposal
-from ..sampling.target import inside
-from ..sampling.weights import largest_power, resample
+from ..sampling.draws import ConvergenceError, resample
+from ..sampling.mixture import Mixture, fit_mixture, softmax, stacked
 from ..support.checks import Array
 
-# %% ../../nbs/fitting/07_importance.ipynb #e9e11c90
+# %% ../../nbs/fitting/07_importance.ipynb #f5315265
 _ROUND, _UNIFORM, _MOST_ROUNDS = 6000, 600, 60
 _ESS, _DRAWS = 2000, 4000
 
 
 def _propose(
-    proposal: Proposal | None, bounds: Array, rng: np.random.Generator
+    proposal: Mixture | None, bounds: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    "Those points (d, m) of a round that are within `bounds`, and their log density."
-    low, high = bounds.T
+    "Those points (m, d) of a round that are within `bounds`, and their log density times their number."
+    (low, high), log_volume = bounds.T, np.log(np.diff(bounds)).sum()
+    points = rng.uniform(low, high, (_ROUND, len(bounds)))
     if proposal is None:
-        return rng.uniform(low, high, (_ROUND, len(bounds))).T, np.full(_ROUND, math.log(_ROUND))
-    uniform = rng.uniform(low, high, (_UNIFORM, len(bounds))).T
-    drawn = proposal.draw(_ROUND - _UNIFORM, rng)
-    columns = np.hstack([uniform, drawn.compress(inside(drawn[None], bounds), 1)])
-    of_proposal = proposal.log_density(columns) + math.log(_ROUND - _UNIFORM)
-    return columns, np.logaddexp(of_proposal, math.log(_UNIFORM))
+        return points, np.full(_ROUND, math.log(_ROUND) - log_volume)
+    points[_UNIFORM:] = proposal.draw(_ROUND - _UNIFORM, rng).T
+    points = points[((low <= points) & (points <= high)).all(1)]
+    of_proposal = proposal.log_density(stacked(points.T)) + math.log(_ROUND - _UNIFORM)
+    return points, np.logaddexp(of_proposal.astype(float), math.log(_UNIFORM) - log_volume)
 
 
+def _ess(logs: Array) -> float:
+    return float(1 / np.sum(softmax(logs)[0] ** 2))
+
+# %% ../../nbs/fitting/07_importance.ipynb #dabfc5da
 def draw_within(
     bounds: Array, density: Callable[[Array], Array], rng: np.random.Generator
 ) -> Array:
@@ -44,16 +46,14 @@ def draw_within(
     proposal = None
     recent: deque[tuple[Array, Array]] = deque(maxlen=3)
     for _ in range(_MOST_ROUNDS):
-        columns, proposed = _propose(proposal, bounds, rng)
-        logs = density(columns.T) - proposed
-        recent.append((columns, logs))
-        pooled, all_logs = map(np.hstack, zip(*recent, strict=True))
-        if largest_power(all_logs[None], 1, _ESS / len(all_logs)) == 1:
-            return np.asarray(pooled.T[resample(all_logs[None], _DRAWS, rng)[0]])
-        evened = logs[None] * largest_power(logs[None], 1, 0.1)
-        proposal = Proposal.fitted(
-            columns[:, resample(evened, _DRAWS, rng)[0]], bounds, rng, rounds=6
-        )
+        points, proposed = _propose(proposal, bounds, rng)
+        recent.append((points, logs := density(points) - proposed))
+        pooled, all_logs = map(np.concatenate, zip(*recent, strict=True))
+        if _ess(all_logs) >= _ESS:
+            return np.asarray(pooled[resample(softmax(all_logs)[0], _DRAWS, rng)])
+        while _ess(logs) < np.isfinite(logs).sum() / 10:
+            logs = 0.8 * logs
+        proposal = fit_mixture(stacked(points[resample(softmax(logs)[0], _DRAWS, rng)].T), 10, rng)
     raise ConvergenceError(
         "the parameters' posterior has too intricate a shape to draw from; measure more tokens"
     )

@@ -239,9 +239,26 @@ class _Findings:
     _noise: Array | None
     _found: Inference
 
-# %% ../../nbs/fitting/12_kappas.ipynb #3fe87205
+# %% ../../nbs/fitting/12_kappas.ipynb #940b6807
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(_Findings):
+class _Results(_Findings):
+    @property
+    def draws(self) -> "pd.DataFrame":
+        "Draws from the posterior, a column for each parameter."
+        return _draws(self._found)
+
+    @property
+    def factors(self) -> "pd.DataFrame":
+        "What takes each phoneme's formants from the model's Hz to the speaker's; 1 unless fitted."
+        return _factor_table(self._scaling, self._found.factors)
+
+    @property
+    def network_error(self) -> Array:
+        "The internal model's RMS error in Hz for each formant, to which the noise is added."
+        return _network_error(self._found)
+
+# %% ../../nbs/fitting/12_kappas.ipynb #db757813
+class Fit(_Results):
     """The posterior of κS, κM (per mm) and, unless it was given, each formant's noise (Hz).
 
     `misfit` is χ² per statistic, near 1 when the model describes the tokens. `notes` says in words
@@ -257,21 +274,6 @@ class Fit(_Findings):
     def plausible(self) -> bool:
         "Whether the model describes the tokens well enough for the intervals to mean something."
         return self._found.plausible
-
-    @property
-    def draws(self) -> "pd.DataFrame":
-        "Draws from the posterior, a column for each parameter."
-        return _draws(self._found)
-
-    @property
-    def factors(self) -> "pd.DataFrame":
-        "What takes each phoneme's formants from the model's Hz to the speaker's; 1 unless fitted."
-        return _factor_table(self._scaling, self._found.factors)
-
-    @property
-    def network_error(self) -> Array:
-        "The internal model's RMS error in Hz for each formant, to which the noise is added."
-        return _network_error(self._found)
 
     def interval(self, name: str, level: float = 0.9) -> tuple[float, float]:
         "The credible interval of the parameter `name`."

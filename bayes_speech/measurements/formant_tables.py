@@ -34,7 +34,7 @@ from ..support.files import PathLike
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/measurements/03_formant_tables.ipynb #b58de301
+# %% ../../nbs/measurements/03_formant_tables.ipynb #dfdd3881
 MISSING = {
     *("", "--undefined--", "undefined", "?", "-", "--", "—", ".", "NA", "N/A", "n/a", "NaN", "nan"),
     *("None", "NULL", "null", "#N/A", "#DIV/0!", "#VALUE!", "#VALEUR!", "#NUM!", "#REF!", "#NAME?"),
@@ -56,7 +56,8 @@ def _number(text: str) -> float:
 def _each(column: "pd.Series[Any]", change: Callable[[str], object], kind: type = object) -> Array:
     "`change` of each cell, worked out once for each different one."
     rows, different = column.factorize()
-    return np.array([change(cell) for cell in different.tolist()], kind)[rows]
+    cells: list[Any] = different.tolist()
+    return np.asarray(np.array([*map(change, cells)], kind)[rows])
 
 # %% ../../nbs/measurements/03_formant_tables.ipynb #6ecd5553
 def _refuse(cells: "pd.DataFrame", wrong: Array) -> None:

@@ -124,7 +124,7 @@ def as_labels(labels: Labels) -> Labels:
         raise ValueError(f"labels must be one of {list(SCHEMES)} or a dictionary; got {labels!r}")
     return labels and labels.lower()
 
-# %% ../../nbs/measurements/01_labels.ipynb #b47b555b
+# %% ../../nbs/measurements/01_labels.ipynb #9080151b
 def to_ipa(column: Collection[str], labels: Labels = None) -> dict[str, str]:
     "The IPA of each different label in `column` that is a phoneme, by `labels` or by its own look."
     bare = {label: _bare(label) for label in column if label.lower() not in _PAUSES}
@@ -135,7 +135,7 @@ def to_ipa(column: Collection[str], labels: Labels = None) -> dict[str, str]:
             raise doubt(f"the dictionary lacks {' '.join(rest[:20])}", bare, given)
         return {label: ipa for label, ipa in given.items() if ipa}
     scheme, problem = (labels, "") if labels else scheme_of(bare.values())
-    found = {label: ipa for label, text in bare.items() if (ipa := SCHEMES[scheme](text))}
+    found = {label: own for label, text in bare.items() if (own := SCHEMES[scheme](text))}
     if 2 * len(found) < len(bare):
         problem = "most labels are words or codes, not phonemes (label= chooses another column)"
     elif "oe" in bare.values() and list(found.values()).count("œ") > 1:

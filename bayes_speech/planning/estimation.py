@@ -68,7 +68,7 @@ def speaker_offsets(logs: Array, phonemes: Array, speakers: Array) -> Array:
         weights = known / (1 + ((logs - vowels - offsets) / _TYPICAL) ** 2)
     return offsets
 
-# %% ../../nbs/planning/02_estimation.ipynb #f5088368
+# %% ../../nbs/planning/02_estimation.ipynb #25613c72
 _LEAST_SPREAD = 0.1  # of the anchors' log frequencies
 
 
@@ -91,7 +91,7 @@ def vowel_space_map(
             raise ValueError(
                 f"without F3, table needs one of {list(model)}; or pass normalise=None"
             )
-        third = np.median(np.log(list(model.values()))[:, -1]) - np.ma.median(logs[:, -1])
+        third = np.median(np.log(list(model.values()))[:, -1]) - np.median(logs[:, -1].compressed())
         return slope, slope * third
     given = logs[rows]
     length = np.mean(wanted - given)

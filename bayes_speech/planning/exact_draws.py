@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['staircase', 'exact_draws']
 
-# %% ../../nbs/planning/16_exact_draws.ipynb #785a9978
+# %% ../../nbs/planning/16_exact_draws.ipynb #cdd2706f
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,6 +16,7 @@ from .posterior import Posterior
 from .sequence import heard_at
 from ..plant.calibration import FORMANTS
 from ..sampling.rejection import Envelope, EnvelopeError, ExactDraws, reject
+from ..sampling.target import uniform
 from ..support.checks import Array
 from ..support.compiled import in_blocks
 
@@ -79,7 +80,7 @@ def staircase(posterior: Posterior, heard: Heard, cells: int, safety: float = 1.
     patrol = 0.1 * Envelope(*table[:3]).masses.sum()
     return Envelope(table[0], table[1], np.minimum(table[2] + patrol, 1))
 
-# %% ../../nbs/planning/16_exact_draws.ipynb #1d061ef4
+# %% ../../nbs/planning/16_exact_draws.ipynb #fa91022c
 def exact_draws(
     posterior: Posterior, position: int, n: int, rng: np.random.Generator
 ) -> ExactDraws:
@@ -88,7 +89,7 @@ def exact_draws(
     def log_likelihood(commands: Array) -> Array:
         return posterior.log_segments(commands[:, None], [position])[:, 0]
 
-    pilot = np.exp(log_likelihood(rng.uniform(*posterior.bounds.T, (8192, len(posterior.bounds)))))
+    pilot = np.exp(log_likelihood(uniform(posterior.bounds, 8192, rng)))
     flat_cost = n * len(pilot) / (pilot.sum() + 0.01)
     if flat_cost > 3e6:
         cells = int(np.clip(15 * np.sqrt(flat_cost), 30_000, 600_000))

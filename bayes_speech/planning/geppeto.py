@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ['MAX_STARTS', 'OPTIMISERS', 'with_walls', 'descend', 'geppeto', 'maxima']
 
-# %% ../../nbs/06_geppeto.ipynb #58f999c7
+# %% ../../nbs/06_geppeto.ipynb #c1323bb6
 from dataclasses import replace
 
 import numpy as np
 
 from .goals import Limit
-from .mode_search import find_modes
+from .mode_search import climb
 from .optimiser import Cost, optimise
 from .phoneme import Heard
 from .posterior import Posterior
 from .samplers import sample
 from .targets import EDGE
 from ..plant.calibration import FORMANTS
-from ..sampling.initialisation import ClusterGraph
 from ..support.checks import Array, Seed, as_count, generator
 
 # %% ../../nbs/06_geppeto.ipynb #9801d444
@@ -52,7 +51,7 @@ def descend(problem: Posterior, starts: Array) -> Array:
         commands = np.clip(commands - step * gradient / size, *problem.bounds.T)
     return kept
 
-# %% ../../nbs/06_geppeto.ipynb #22bffd22
+# %% ../../nbs/06_geppeto.ipynb #1144050a
 MAX_STARTS = 10_000
 OPTIMISERS = ("constrained", "descent")
 
@@ -63,23 +62,14 @@ def _best_ends(
     "The local maxima of `problem`, best first, from `starts` that `posterior` suggests."
     from threadpoolctl import threadpool_limits
 
-    starts, rng, graph = (
-        as_count("starts", starts, 1, MAX_STARTS),
-        generator(seed),
-        ClusterGraph.of(posterior),
-    )
+    starts, rng = as_count("starts", starts, 1, MAX_STARTS), generator(seed)
     plans = sample(replace(posterior, weights=0 * posterior.weights), starts, seed=rng).commands
     with threadpool_limits(1, "blas"):  # the matrices are too small to share between cores
         if descent:
-            pieces = np.array_split(
-                plans, min(1 + starts * plans[0].size ** 2 // 2_000_000, starts)
-            )
+            pieces = np.array_split(plans, min(1 + starts * len(problem.edges) // 20_000, starts))
             ends = np.concatenate([descend(problem, piece) for piece in pieces])
         else:
-            if graph.stiffness:
-                modes, shortfalls = find_modes(posterior, graph, rng)
-                best = modes[np.argsort(shortfalls.sum(1))[: starts // 5]]
-                plans[: len(best)] = best
+            plans[: starts // 5] = climb(posterior, rng).splice(starts // 5, 1, rng)
             ends, settled = optimise(problem, plans)
             ends = ends[settled]
     heights = problem.log_density(ends)

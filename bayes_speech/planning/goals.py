@@ -17,13 +17,13 @@ from numpy.typing import ArrayLike
 from .targets import Targets
 from ..support.checks import Array, listed
 
-# %% ../../nbs/planning/06_goals.ipynb #ebc88eb9
+# %% ../../nbs/planning/06_goals.ipynb #3edbbdda
 def log_factor(function: Callable[..., ArrayLike], *arguments: Array) -> Array:
     "The log factors (m,) that `function` gives for `arguments` of m rows, which it cannot change."
-    values, m = (
-        np.asarray(function(*(np.broadcast_to(a, a.shape) for a in arguments))),
-        len(arguments[0]),
-    )
+    views, m = [argument.view() for argument in arguments], len(arguments[0])
+    for view in views:
+        view.flags.writeable = False
+    values = np.asarray(function(*views))
     values = np.where(values, 0.0, -np.inf) if values.dtype == bool else values.astype(float)
     name = getattr(function, "__name__", function)
     if values.shape not in ((), (m,)):

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['SIMULATIONS', 'rehearse', 'learn', 'error_report']
 
-# %% ../../nbs/planning/12_learning.ipynb #c51fd83c
-from collections.abc import Sequence
+# %% ../../nbs/planning/12_learning.ipynb #3b56a2de
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -23,16 +23,13 @@ from .targets import EDGE, Targets
 from .training import trained, untrained
 from ..plant.calibration import FORMANTS
 from ..plant.interface import Plant, bounds_of, margins, observe
+from ..sampling.target import uniform
 from ..support.checks import Array, Seed, as_count, generator
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/planning/12_learning.ipynb #4f982e45
-def _babble(bounds: Array, n: int, rng: np.random.Generator) -> Array:
-    return rng.uniform(bounds[:, 0], bounds[:, 1], (n, len(bounds)))
-
-
+# %% ../../nbs/planning/12_learning.ipynb #654ce44e
 def _exercises(
     targets: Targets,
     internal: InternalModel,
@@ -57,7 +54,7 @@ def _exercises(
 def _first_guesses(posterior: Posterior, p: int, rng: np.random.Generator) -> Array:
     "(k, d): random commands, picked without replacement in proportion to each segment's goals."
     size = len(posterior) // p
-    pool = _babble(posterior.bounds, max(200 * size, 50_000), rng)
+    pool = uniform(posterior.bounds, max(200 * size, 50_000), rng)
     scores = (
         posterior.log_segments(pool[:, None], [j])[:, 0] + rng.gumbel(size=len(pool))
         for j in range(p)
@@ -133,12 +130,28 @@ def _with_reserve(network: Network, commands: Array, values: Array) -> Network:
     hopes = np.nanquantile(np.where(near, network(commands) - values, np.nan), 0.99, axis=0)
     return network.shifted(-hopes.clip(0) * np.isin(network.outputs, margins(network.outputs)))
 
-# %% ../../nbs/planning/12_learning.ipynb #b9aa0026
+# %% ../../nbs/planning/12_learning.ipynb #8320b262
 SIMULATIONS = 60_000
 _UNITS, _OTHER_UNITS = 256, 64  # for the formants, and for all other features
 _ROUNDS = (1.0, 0.5, 0.3, 0.2)  # the κS at which each round rehearses
 
 
+def _refitted(
+    last: Network | None,
+    plant: Plant,
+    targets: Targets,
+    names: tuple[str, ...],
+    examples: tuple[Array, Array],
+    steps: int,
+    rng: np.random.Generator,
+    tick: Callable[[], object],
+) -> Network:
+    "The network for the features `names`, after `steps` more on the commands and values in `examples`."
+    (commands, values), units = examples, _UNITS if names == FORMANTS else _OTHER_UNITS
+    start = last or untrained(as_bounds(bounds_of(plant)), names, commands, values, units, rng)
+    return trained(start, commands, values, _tolerances(targets, names, values), steps, rng, tick)
+
+# %% ../../nbs/planning/12_learning.ipynb #50124284
 def learn(
     plant: Plant,
     targets: Targets,
@@ -152,44 +165,31 @@ def learn(
     from tqdm import tqdm
 
     simulations, rng = as_count("simulations", simulations, 2000, 2_000_000), generator(seed)
-    bounds, steps, kept = (
-        as_bounds(bounds_of(plant)),
-        simulations // 40,
-        {n for each in known for n in each.outputs},
-    )
+    bounds, kept = as_bounds(bounds_of(plant)), {name for each in known for name in each.outputs}
     others = tuple(name for name in plant.features if name not in {*FORMANTS, *kept})
     groups = [names for names in (FORMANTS, others) if names and names[0] not in kept]
     plans = max(int(0.7 * simulations) // (len(_ROUNDS) * len(targets.phonemes)), 2)
-    total, wanted = len(groups) * steps * (len(_ROUNDS) + 3), sum(groups, ())
-    with (
-        tqdm(total=total, desc="Learning", unit="step", disable=not progress, smoothing=0) as bar,
-        threadpool_limits(1),
-    ):
-        commands, values = _listen(plant, _babble(bounds, int(0.3 * simulations), rng), wanted)
+    steps, wanted = simulations // 40, sum(groups, ())
+    total = len(groups) * steps * (len(_ROUNDS) + 3)
+    bar = tqdm(total=total, desc="Learning", unit="step", disable=not progress, smoothing=0)
+    with bar, threadpool_limits(1):
+        commands, values = _listen(plant, uniform(bounds, int(0.3 * simulations), rng), wanted)
         networks: dict[tuple[str, ...], Network] = {}
         for kappa_s in (*_ROUNDS, None):
             for names in groups:
-                own, units = (
-                    values[:, [*map(wanted.index, names)]],
-                    _UNITS if names == FORMANTS else _OTHER_UNITS,
-                )
-                start = networks.get(names) or untrained(bounds, names, commands, own, units, rng)
-                tolerance, length = (
-                    _tolerances(targets, names, own),
-                    steps if kappa_s else 3 * steps,
-                )
-                fitted = trained(start, commands, own, tolerance, length, rng, bar.update)
-                networks[names] = fitted if kappa_s else _with_reserve(fitted, commands, own)
+                examples = commands, values[:, [*map(wanted.index, names)]]
+                work = steps if kappa_s else 3 * steps, rng, bar.update
+                fitted = _refitted(networks.get(names), plant, targets, names, examples, *work)
+                networks[names] = fitted if kappa_s else _with_reserve(fitted, *examples)
             internal = InternalModel(tuple(plant.controls), (*known, *networks.values()))
             if kappa_s:
                 kappa_m = rng.choice([0, 0.3, 1, 3], plans, p=[0.35, 0.15, 0.35, 0.15])
-                tried, heard = _listen(
-                    plant, rehearse(targets, internal, bounds, kappa_s, kappa_m, rng), wanted
-                )
+                rehearsed = rehearse(targets, internal, bounds, kappa_s, kappa_m, rng)
+                tried, heard = _listen(plant, rehearsed, wanted)
                 commands, values = np.vstack([commands, tried]), np.vstack([values, heard])
     return internal
 
-# %% ../../nbs/planning/12_learning.ipynb #9dda6379
+# %% ../../nbs/planning/12_learning.ipynb #538a6236
 def error_report(
     plant: Plant,
     targets: Targets,
@@ -225,6 +225,6 @@ def error_report(
                 "error_sd": float(np.linalg.norm(error @ whitener.T) / np.sqrt(len(error))),
                 "inside": np.count_nonzero(targets.distance(phoneme, heard) <= EDGE) / n,
             }
-    rows["overall"] = trial(_babble(bounds, n, rng))[2]
+    rows["overall"] = trial(uniform(bounds, n, rng))[2]
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("phoneme")
     return table.reindex([*targets.phonemes, "overall"], columns=[*FORMANTS, "error_sd", "inside"])

@@ -151,7 +151,7 @@ class _Questions(_Knowledge):
         parts = self.speaker, self.targets, self.internal, posterior.phonemes
         return Tokens(*parts, commands, method, further_factors=further, **settings)
 
-# %% ../../nbs/planning/15_model.ipynb #14eae90d
+# %% ../../nbs/planning/15_model.ipynb #7bd7db88
 class _Optimising(_Questions):
     def geppeto(
         self,
@@ -169,14 +169,10 @@ class _Optimising(_Questions):
         `optimiser` is `"constrained"`, or `"descent"` for the paper's descent with a barrier. One
         unit of the log of a further goal or factor is worth 1 mm of perimeter.
         """
-        posterior, seed = (
-            self.posterior(sequence, rule=rule, goals=goals, factors=factors),
-            _as_integer(seed),
-        )
-        ends = geppeto(posterior, starts, optimiser, seed)
-        return self._tokens(
-            posterior, ends, optimiser, seed=seed, rule=rule, diagnostics={"starts": int(starts)}
-        )
+        posterior = self.posterior(sequence, rule=rule, goals=goals, factors=factors)
+        ends = geppeto(posterior, starts, optimiser, seed := _as_integer(seed))
+        settings = {"seed": seed, "rule": rule, "diagnostics": {"starts": int(starts)}}
+        return self._tokens(posterior, ends, optimiser, **settings)
 
     def maximum(
         self,
@@ -192,16 +188,12 @@ class _Optimising(_Questions):
     ) -> Tokens:
         "The posterior's maximum, then the ends of the other starts in order of probability."
         settings: dict[str, Any] = {"kappa_s": kappa_s, "kappa_m": kappa_m, "rule": rule}
-        posterior, seed = (
-            self.posterior(sequence, **settings, goals=goals, factors=factors),
-            _as_integer(seed),
-        )
-        ends = maxima(posterior, starts, seed)
-        return self._tokens(
-            posterior, ends, "maximum", seed=seed, **settings, diagnostics={"starts": int(starts)}
-        )
+        posterior = self.posterior(sequence, **settings, goals=goals, factors=factors)
+        ends = maxima(posterior, starts, seed := _as_integer(seed))
+        settings |= {"seed": seed, "diagnostics": {"starts": int(starts)}}
+        return self._tokens(posterior, ends, "maximum", **settings)
 
-# %% ../../nbs/planning/15_model.ipynb #b8d42ec7
+# %% ../../nbs/planning/15_model.ipynb #6cbf3450
 class Model(_Optimising):
     """A `speaker`, the `targets` that it aims at, and its `internal` model, learned with `seed`.
 
@@ -239,7 +231,11 @@ class Model(_Optimising):
             "rule": rule,
             "state": state,
         }
-        further = {"goals": goals, "factors": factors, "sequence_factors": sequence_factors}
+        further: dict[str, Any] = {
+            "goals": goals,
+            "factors": factors,
+            "sequence_factors": sequence_factors,
+        }
         posterior, seed = self.posterior(sequence, **settings | further), _as_integer(seed)
         draws = sample(posterior, n, sampler, seed)
         return self._tokens(

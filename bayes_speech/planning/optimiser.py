@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cost', 'newton', 'optimise']
 
-# %% ../../nbs/planning/08_optimiser.ipynb #a61cb1a0
+# %% ../../nbs/planning/08_optimiser.ipynb #db3ede9d
 from collections.abc import Iterator
 from functools import cache
 
@@ -13,10 +13,11 @@ import numpy as np
 
 from .goals import Goal, Limit
 from .posterior import Posterior
+from ..sampling.target import uniform
 from ..support.checks import Array
 from ..support.compiled import kernel
 
-# %% ../../nbs/planning/08_optimiser.ipynb #820cbac9
+# %% ../../nbs/planning/08_optimiser.ipynb #d488add5
 @cache
 def _stencil(f: int) -> tuple[Array, Array, Array]:
     "Where to sample a function of f variables, and the weights that give its slope and curvature."
@@ -36,14 +37,17 @@ def _differences(goal: Goal, values: Array) -> tuple[Array, Array, Array]:
     walled = np.isinf(scores)
     scores = np.where(walled, 0, scores)
     changes = (scores[:, :-1] - scores[:, -1:]) * ~(walled[:, :-1] | walled[:, -1:])
-    curvature = (changes @ bends).reshape(n, f, f) * ~walled.any(1)[:, None, None]
+    curvature = (changes @ bends).reshape(n, f, f) * ~np.reshape(walled.any(1), (n, 1, 1))
     return (
         changes @ slopes / h,
         curvature / (h[:, None] * h[..., None]),
         2 * walled[:, :-1] @ slopes,
     )
 
-# %% ../../nbs/planning/08_optimiser.ipynb #5ef0ceb6
+# %% ../../nbs/planning/08_optimiser.ipynb #8b7cad5f
+_FORBIDDEN = 1e9  # the cost of a forbidden segment, which leaves the others free to improve
+
+
 class _Springs:
     "The goals of `posterior`, with a preloaded spring behind each limit for each of m plans."
 
@@ -51,7 +55,7 @@ class _Springs:
         self.posterior, self.terms = posterior, posterior.placed(range(len(posterior)))
         self.pull = max(float(posterior.weights.max(initial=0)), 1)  # the size of a force, per mm
         self.stiffness, self.rounding = 10 * self.pull, 1.0
-        probes = np.random.default_rng(0).uniform(*posterior.bounds.T, (64, len(posterior.bounds)))
+        probes = uniform(posterior.bounds, 64, np.random.default_rng(0))
         values, spread = posterior.internal(probes, posterior.features), probes.std(0).mean()
         limits = {t: term for t, term in enumerate(self.terms) if isinstance(term[0], Limit)}
         self.preloads = {
@@ -72,7 +76,16 @@ class _Springs:
                 force = np.maximum(self.preloads[t][rows] - self.stiffness * room, 0)
                 yield t, own, force**2 / (2 * self.stiffness), force * self.scales[t]
             else:
-                yield t, own, -score, np.ones_like(score)
+                yield t, own, np.where(np.isinf(score), _FORBIDDEN, -score), np.ones_like(score)
+
+# %% ../../nbs/planning/08_optimiser.ipynb #47717131
+class _Loaded(_Springs):
+    def by_segment(self, commands: Array, rows: Array) -> Array:
+        "The cost (m, k) of each segment's goals and springs."
+        costs = np.zeros(commands.shape[:2])
+        for t, _, cost, _ in self.each(commands, rows):
+            costs[:, self.terms[t][1]] += cost
+        return costs
 
     def reload(self, commands: Array, rows: Array) -> Array:
         "Preload each spring with its present force; how far (m,) in mm the worst was from its limit."
@@ -84,8 +97,8 @@ class _Springs:
                 gaps = np.maximum(gaps, np.abs(change).max(1) / self.stiffness)
         return gaps
 
-# %% ../../nbs/planning/08_optimiser.ipynb #2d3b49cb
-class Cost(_Springs):
+# %% ../../nbs/planning/08_optimiser.ipynb #36bd5109
+class Cost(_Loaded):
     "C, for plans (m, k, d) whose numbers are `rows`."
 
     held = 1e9
@@ -99,7 +112,7 @@ class Cost(_Springs):
 
     def value(self, commands: Array, rows: Array) -> Array:
         effort = self.sides(commands)[0] @ self.posterior.weights
-        return np.asarray(effort + sum(cost.sum(1) for _, _, cost, _ in self.each(commands, rows)))
+        return np.asarray(effort + self.by_segment(commands, rows).sum(1))
 
     def expansion(self, commands: Array, rows: Array) -> tuple[Array, Array]:
         "The gradient (m, k, d), and the curvature (m, k, d, d) of each segment's goals."

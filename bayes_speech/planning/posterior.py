@@ -19,12 +19,14 @@ from .network import as_bounds
 from ..sampling.target import edge_cost
 from ..support.checks import Array, as_array
 
-# %% ../../nbs/planning/07_posterior.ipynb #d8d94b8e
+# %% ../../nbs/planning/07_posterior.ipynb #91a21151
 class Predictor(Protocol):
     "Named features (..., f) of commands (..., d), and their derivatives (..., f, d)."
 
     def __call__(self, commands: Array, features: Sequence[str], fast: bool = False) -> Array: ...
     def jacobian(self, commands: Array, features: Sequence[str]) -> Array: ...
+
+    def __hash__(self) -> int: ...
 
 
 SequenceFactor: TypeAlias = Callable[[Array], ArrayLike]
@@ -68,24 +70,8 @@ class _Graph:
             for (goal, _), where in places.items()
         ]
 
-# %% ../../nbs/planning/07_posterior.ipynb #001295b1
-class Posterior(_Graph):
-    "A density of plans (k, d): `goals` for each of `phonemes`, and `edges` with `weights` between them."
-
-    def __repr__(self) -> str:
-        pull = (
-            f", pulling with up to {self.weights.max():g} per mm"
-            if self.weights.any() and self.attractive
-            else ""
-        )
-        return f"Posterior(/{''.join(self.phonemes)}/, {len(self.edges)} edges{pull})"
-
-    kinds = property(lambda self: self.phonemes)
-    attractive = cached_property(
-        lambda self: bool(np.diff(self.motor(np.array([1.0, 2.0])))[0] < 0)
-    )
-    ceiling = cached_property(lambda self: max(goal.ceiling for own in self.goals for goal in own))
-
+# %% ../../nbs/planning/07_posterior.ipynb #15a8b04d
+class _Terms(_Graph):
     def log_segments(self, commands: Array, positions: Sequence[int], fast: bool = True) -> Array:
         "The summed goals (m, p) of the segments at `positions`, for commands (m, p, d) in the box."
         values, terms = (
@@ -102,6 +88,23 @@ class Posterior(_Graph):
         return sum(
             (log_factor(factor, commands) for factor in self.sequence_factors), self.motor(cost)
         )
+
+# %% ../../nbs/planning/07_posterior.ipynb #12f48b49
+class Posterior(_Terms):
+    "A density of plans (k, d): `goals` for each of `phonemes`, and `edges` with `weights` between them."
+
+    def __repr__(self) -> str:
+        pull = (
+            f", pulling with up to {self.weights.max():g} per mm"
+            if self.weights.any() and self.attractive
+            else ""
+        )
+        return f"Posterior(/{''.join(self.phonemes)}/, {len(self.edges)} edges{pull})"
+
+    attractive = cached_property(
+        lambda self: bool(np.diff(self.motor(np.array([1.0, 2.0])))[0] < 0)
+    )
+    ceiling = cached_property(lambda self: max(goal.ceiling for own in self.goals for goal in own))
 
     def log_density(self, commands: ArrayLike, *, fast: bool = False) -> Array:
         """The log density (...) of commands (..., k, d) in mm, up to a constant; −∞ if forbidden.

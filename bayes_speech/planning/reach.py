@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UnreachableError', 'check_reachable', 'reach']
 
-# %% ../../nbs/planning/10_reach.ipynb #5520c0b4
+# %% ../../nbs/planning/10_reach.ipynb #f641f8d8
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,6 +24,7 @@ from .targets import EDGE, Targets
 from ..plant.calibration import FORMANTS
 from ..plant.interface import Plant, bounds_of, margins, observe
 from ..plant.speaker import Speaker
+from ..sampling.target import uniform
 from ..support.checks import Array, Seed, generator
 from ..support.compiled import in_blocks
 
@@ -63,7 +64,7 @@ def _nearest(
         )
     return tried[least.argmin()], found[least.argmin(), : len(FORMANTS)]
 
-# %% ../../nbs/planning/10_reach.ipynb #963edadc
+# %% ../../nbs/planning/10_reach.ipynb #437937de
 class UnreachableError(ValueError):
     "No admissible command brings the predicted formants inside a phoneme's region."
 
@@ -73,10 +74,9 @@ def _believed_nearest(
     targets: Targets, internal: InternalModel, box: tuple[float, ...], phoneme: str
 ) -> Array:
     bounds, names = np.reshape(box, (-1, 2)), FORMANTS + margins(internal.features)
-    tried = np.random.default_rng(0).uniform(*bounds.T, (8192, len(bounds)))
-    return _nearest(internal, bounds, targets, phoneme, names, tried, internal.fast(tried, names))[
-        1
-    ]
+    tried = uniform(bounds, 8192, np.random.default_rng(0))
+    found = internal.fast(tried, names)
+    return _nearest(internal, bounds, targets, phoneme, names, tried, found)[1]
 
 
 def check_reachable(posterior: Posterior) -> None:
@@ -95,7 +95,7 @@ def check_reachable(posterior: Posterior) -> None:
                 f"{EDGE}{lip_note(phoneme)}; move or widen the target, or calibrate the speaker"
             )
 
-# %% ../../nbs/planning/10_reach.ipynb #6e275fc3
+# %% ../../nbs/planning/10_reach.ipynb #7ece0739
 @dataclass(frozen=True)
 class _Itself:
     plant: Plant
@@ -107,9 +107,9 @@ class _Itself:
         bounds, here = bounds_of(self.plant), commands[..., None, :]
         steps = np.where(here > bounds.mean(1), -0.01, 0.01)  # mm, towards the middle of the box
         values = self(here + steps * np.eye(len(bounds) + 1, len(bounds)), features)
-        return np.nan_to_num((values[..., :-1, :] - values[..., -1:, :]).mT / steps)
+        return np.asarray(np.nan_to_num((values[..., :-1, :] - values[..., -1:, :]).mT / steps))
 
-# %% ../../nbs/planning/10_reach.ipynb #12d55b30
+# %% ../../nbs/planning/10_reach.ipynb #f308e989
 _TRIES, _GRAZED = 1500, 2.0
 
 
@@ -136,7 +136,7 @@ def reach(targets: Targets, speaker: Plant | None = None, seed: Seed = 0) -> "pd
             f"reach takes Targets and a Speaker; got {targets!r:.60} and {speaker!r:.60}"
         )
     bounds, names = bounds_of(speaker), FORMANTS + margins(speaker.features)
-    tried = generator(seed).uniform(*bounds.T, (_TRIES, len(bounds)))
+    tried = uniform(bounds, _TRIES, generator(seed))
     found, best = observe(speaker, tried, names), np.empty((len(targets.phonemes), len(bounds)))
     nearest = np.empty_like(targets.means)
 

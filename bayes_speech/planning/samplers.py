@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EMCEE_LENGTH', 'EMCEE_TOKENS', 'SAMPLERS', 'sample']
 
-# %% ../../nbs/planning/11_samplers.ipynb #12b9ff34
+# %% ../../nbs/planning/11_samplers.ipynb #207ce215
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from .exact_draws import exact_draws
-from .mode_search import atlas, find_modes
+from .mode_search import rough_draws
 from .posterior import Posterior
 from .reach import check_reachable
 from ..sampling.draws import Draws
@@ -23,7 +23,7 @@ from ..sampling.rejection import MAX_DRAWS, TooRareError
 from ..sampling.smc import smc
 from ..support.checks import Seed, as_count, generator
 
-# %% ../../nbs/planning/11_samplers.ipynb #f801aaec
+# %% ../../nbs/planning/11_samplers.ipynb #3e692a0f
 def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draws:
     "Exact draws from a posterior whose segments are not coupled."
     commands, log_evidence, variance = (
@@ -43,7 +43,7 @@ def _independent(posterior: Posterior, n: int, rng: np.random.Generator) -> Draw
 def _smc(
     posterior: Posterior, n: int, rng: np.random.Generator, tick: Callable[[], object]
 ) -> Draws:
-    return smc(posterior, n, rng, tick, partial(atlas, posterior), partial(find_modes, posterior))
+    return smc(posterior, n, rng, tick, partial(rough_draws, posterior))
 
 
 def _default(
@@ -68,15 +68,22 @@ def _emcee(
         )
     return mcmc(posterior, n, rng, tick, _smc(posterior, WALKERS, rng, tick).commands)
 
-# %% ../../nbs/planning/11_samplers.ipynb #bf683783
+# %% ../../nbs/planning/11_samplers.ipynb #a3d3caca
 SAMPLERS = {"smc": _default, "emcee": _emcee}
 
 
-def sample(posterior: Posterior, n: int = 100, sampler: str = "smc", seed: Seed = None) -> Draws:
+def sample(
+    posterior: Posterior,
+    n: int = 100,
+    sampler: str = "smc",
+    seed: Seed = None,
+    *,
+    reach: bool = True,
+) -> Draws:
     """`n` tokens from `posterior`, by `'smc'` or `'emcee'`.
 
-    Raises `UnreachableError` for a phoneme out of the speaker's reach, and `ConvergenceError`
-    rather than return tokens that the sampler cannot vouch for.
+    Raises `ConvergenceError` rather than return tokens that the sampler cannot vouch for. A phoneme
+    out of the speaker's `reach` raises `UnreachableError`, or with False gets the least bad tokens.
     """
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
@@ -84,7 +91,8 @@ def sample(posterior: Posterior, n: int = 100, sampler: str = "smc", seed: Seed 
     n, rng = as_count("n", n, 1, MAX_DRAWS // len(posterior)), generator(seed)
     if not isinstance(sampler, str) or sampler not in SAMPLERS:
         raise ValueError(f"sampler must be 'smc' or 'emcee'; got {sampler!r}")
-    check_reachable(posterior)
-    bar = tqdm(desc="Planning", unit=" sweeps", delay=5, leave=False)
+    if reach:
+        check_reachable(posterior)
+    bar = tqdm(desc="Planning", unit=" rounds", delay=5, leave=False)
     with bar, threadpool_limits(1, "blas"):
         return SAMPLERS[sampler](posterior, n, rng, bar.update)

@@ -83,8 +83,8 @@ def heard_at(posterior: Posterior, position: int) -> Heard:
     "The goal of Equation 8 at `position`."
     return next(goal for goal in posterior.goals[position] if isinstance(goal, Heard))
 
-# %% ../../nbs/05_sequence.ipynb #1f88eb09
-MAX_LENGTH = 50
+# %% ../../nbs/05_sequence.ipynb #cad9237d
+MAX_LENGTH = 200
 KappaS = float | Sequence[float]
 
 

@@ -100,7 +100,7 @@ def _log_peaks(covariances: Array, box: Array, weight: float) -> Array:
     widths = np.where(_free(covariances), sides, math.log(2 * math.pi) / 2).sum(1)
     return np.append(-gaussian - widths, (math.log(weight) if weight else -math.inf) - sides.sum())
 
-# %% ../../nbs/planning/03_targets.ipynb #dcf52471
+# %% ../../nbs/planning/03_targets.ipynb #7c4b3536
 def plane_columns(plane: Sequence[str]) -> list[int]:
     "The columns of a formant array that a chart's `plane`, such as `('F2', 'F1')`, shows."
     if len(plane) != 2 or plane[0] == plane[1] or not set(plane) <= set(FORMANTS):
@@ -113,9 +113,9 @@ def _draw_band(ax: "Axes", centre: Array, shadow: Array, label: str, colour: str
         low, high = centre[axis] + np.array([-1, 1]) * shadow[axis, axis] ** 0.5
         (ax.axvspan, ax.axhspan)[axis](low, high, facecolor=(colour, 0.08), edgecolor=colour)
         ax.update_datalim(centre + np.outer([-300, 300], _free(shadow)))  # Hz, for a bare chart
-        place = np.roll([centre[axis], 0.93], axis).tolist()
+        x, y = np.roll([centre[axis], 0.93], axis)
         across = (ax.get_xaxis_transform, ax.get_yaxis_transform)[axis]()
-        ax.text(*place, literal(label), color=colour, ha="center", transform=across)
+        ax.text(x, y, literal(label), color=colour, ha="center", transform=across)
 
 
 def _draw(
@@ -131,7 +131,7 @@ def _draw(
     clear_labels(ax)
     return ax
 
-# %% ../../nbs/planning/03_targets.ipynb #858ac118
+# %% ../../nbs/planning/03_targets.ipynb #f73189ca
 Phonemes: TypeAlias = str | Sequence[str]
 NO_PHONEME = "00"
 FORMANT_BOX = ((180.0, 600.0), (600.0, 2400.0), (2200.0, 4200.0))  # Hz
@@ -155,7 +155,7 @@ def _checked_array(name: str, value: ArrayLike, *shape: int) -> Array:
         raise ValueError(f"{name} must have shape {shape}; got {array.shape}")
     return frozen(array)
 
-
+# %% ../../nbs/planning/03_targets.ipynb #1a7025c5
 def _checked_covariances(phonemes: Sequence[str], value: ArrayLike) -> Array:
     size = len(FORMANTS)
     finite = np.where(np.asarray(value, object) == np.inf, 1, np.asarray(value, object))
@@ -178,16 +178,9 @@ def _checked_box(value: ArrayLike) -> Array:
         raise ValueError(f"box must hold (low, high) in Hz for each formant; got {box.tolist()}")
     return box
 
-# %% ../../nbs/planning/03_targets.ipynb #7d07344d
+# %% ../../nbs/planning/03_targets.ipynb #b97158ac
 @dataclass(frozen=True, eq=False, repr=False)
-class Targets:
-    """The acoustic goals of k phonemes: `means` (k, 3) in Hz and `covariances` (k, 3, 3) in Hz².
-
-    An infinite variance leaves its formant free.
-    /00/ is uniform over `box` (3, 2) in Hz, with `no_phoneme_weight` times a phoneme's prior.
-    Where a method takes `phoneme`, a list of m labels goes with formants of shape (..., m, 3).
-    """
-
+class _Regions:
     phonemes: tuple[str, ...]
     means: Array
     covariances: Array
@@ -206,63 +199,18 @@ class Targets:
             fingerprints=as_fingerprints(self.fingerprints),
         )
 
-    def __repr__(self) -> str:
-        said = np.array(self.phonemes)
-        free = zip(FORMANTS, self.free.T, strict=True)
-        notes = "".join(f"{f} free in /{' '.join(said[rows])}/, " for f, rows in free if rows.any())
-        return f"Targets(/{' '.join(said)}/, {notes}no_phoneme_weight={self.no_phoneme_weight:g})"
-
     @cached_property
     def free(self) -> Array:
         "(k, 3): whether each phoneme leaves each formant free."
         return _free(self.covariances)
 
-    @classmethod
-    @cache
-    def default(cls) -> Self:
-        "The paper's seven phonemes."
-        return cls(*_shipped_regions())
+    @cached_property
+    def whiteners(self) -> Array:
+        "(k, 3, 3): the matrices that turn `formants - mean` into standard deviations."
+        return _whiteners(self.covariances)
 
-    @classmethod
-    def from_table(
-        cls,
-        table: "pd.DataFrame",
-        phonemes: Sequence[str] | None = None,
-        normalise: str | None = "vowels",
-        speaker: str | None = None,
-    ) -> Self:
-        """Robust regions for the `phonemes` (all by default) in a table of `phoneme` and F1-F3.
-
-        `normalise` is `'vowels'` or `'length'`, as in `normalise_formants`, or None to keep the
-        table's own Hz. `speaker` names the column of speakers, if it has no usual name.
-        A phoneme without F3 leaves it free. `reach` then says which targets the tongue can produce.
-        """
-        table = normalise_formants(table, normalise, speaker) if normalise else table
-        labels, means, covariances = estimate_regions(table, phonemes)
-        column = None if normalise else speaker_column(table, speaker)
-        if column and (count := table[column].nunique()) > 1:
-            warnings.warn(f"without normalising, the {count:,} speakers are pooled", stacklevel=2)
-        means = np.where(np.isnan(means), np.median(cls.default().means, axis=0), means)
-        prints = of_phonemes(fingerprints(table), labels)
-        return cls(labels, means, covariances + np.diag(np.square(FLOOR)), fingerprints=prints)
-
-    def including(self, phonemes: Phonemes, source: "Targets | None" = None) -> Self:
-        "These targets, with `phonemes` added or replaced from `source` (the default ones if None)."
-        source = Targets.default() if source is None else source
-        regions = dict(
-            zip(self.phonemes, zip(self.means, self.covariances, strict=True), strict=True)
-        )
-        for phoneme in source.parse(phonemes):
-            row = source.index(phoneme)
-            regions[phoneme] = source.means[row], source.covariances[row]
-        means, covariances = map(np.array, zip(*regions.values(), strict=True))
-        taken = set(source.parse(phonemes))
-        kept = of_phonemes(self.fingerprints, set(regions) - taken)
-        prints = np.vstack([kept, of_phonemes(source.fingerprints, taken)])
-        return replace(
-            self, phonemes=tuple(regions), means=means, covariances=covariances, fingerprints=prints
-        )
-
+# %% ../../nbs/planning/03_targets.ipynb #da18eb48
+class _Spelt(_Regions):
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {typed: self.phonemes.index(own) for typed, own in spellings(self.phonemes).items()}
@@ -298,17 +246,14 @@ class Targets:
         plain = len(joined) == len(phonemes) and readings(joined, self._rows) == [list(phonemes)]
         return joined if plain else " ".join(phonemes)
 
+# %% ../../nbs/planning/03_targets.ipynb #6abf4dfa
+class _Measured(_Spelt):
     def _paired(self, phoneme: Phonemes, formants: ArrayLike) -> tuple[Array, Array]:
         "The rows of `phoneme`, and `formants` checked against them."
         if isinstance(phoneme, str) or not isinstance(phoneme, Iterable):
             return np.array([self.index(phoneme)]), as_array("formants", formants, 3)
         rows = np.array([self.index(label) for label in phoneme], dtype=int)
         return rows, as_array("formants", formants, len(rows), 3)
-
-    @cached_property
-    def whiteners(self) -> Array:
-        "(k, 3, 3): the matrices that turn `formants - mean` into standard deviations."
-        return _whiteners(self.covariances)
 
     def distance(self, phoneme: Phonemes, formants: ArrayLike) -> Array:
         "The Mahalanobis distance of `formants` (..., 3) Hz; inside the region when at most 2.8."
@@ -334,6 +279,8 @@ class Targets:
         peaks[:-1] -= (~self.free).sum(1) / 2 * math.log(kappa_s)
         return means, precisions / kappa_s, peaks
 
+# %% ../../nbs/planning/03_targets.ipynb #d520f2d7
+class _Categories(_Measured):
     def _evaluate(
         self, phoneme: Phonemes, formants: ArrayLike, kappa_s: float, width: int
     ) -> Array:
@@ -364,6 +311,69 @@ class Targets:
         "The Mahalanobis distance at which /00/ is as probable as `phoneme`; a rival may win sooner."
         peaks = self._scaled(kappa_s)[2]
         return math.sqrt(2 * kappa_s * max(peaks[self.index(phoneme)] - peaks[-1], 0))
+
+# %% ../../nbs/planning/03_targets.ipynb #3b01e837
+class _Sources(_Categories):
+    @classmethod
+    @cache
+    def default(cls) -> Self:
+        "The paper's seven phonemes."
+        return cls(*_shipped_regions())
+
+    @classmethod
+    def from_table(
+        cls,
+        table: "pd.DataFrame",
+        phonemes: Sequence[str] | None = None,
+        normalise: str | None = "vowels",
+        speaker: str | None = None,
+    ) -> Self:
+        """Robust regions for the `phonemes` (all by default) in a table of `phoneme` and F1-F3.
+
+        `normalise` is `'vowels'` or `'length'`, as in `normalise_formants`, or None to keep the
+        table's own Hz. `speaker` names the column of speakers, if it has no usual name.
+        A phoneme without F3 leaves it free. `reach` then says which targets the tongue can produce.
+        """
+        table = normalise_formants(table, normalise, speaker) if normalise else table
+        labels, means, covariances = estimate_regions(table, phonemes)
+        column = None if normalise else speaker_column(table, speaker)
+        if column and (count := table[column].nunique()) > 1:
+            warnings.warn(f"without normalising, the {count:,} speakers are pooled", stacklevel=2)
+        means = np.where(np.isnan(means), np.median(cls.default().means, axis=0), means)
+        prints = of_phonemes(fingerprints(table), labels)
+        return cls(labels, means, covariances + np.diag(np.square(FLOOR)), fingerprints=prints)
+
+# %% ../../nbs/planning/03_targets.ipynb #a527e2e4
+class Targets(_Sources):
+    """The acoustic goals of k phonemes: `means` (k, 3) in Hz and `covariances` (k, 3, 3) in Hz².
+
+    An infinite variance leaves its formant free.
+    /00/ is uniform over `box` (3, 2) in Hz, with `no_phoneme_weight` times a phoneme's prior.
+    Where a method takes `phoneme`, a list of m labels goes with formants of shape (..., m, 3).
+    """
+
+    def __repr__(self) -> str:
+        said = np.array(self.phonemes)
+        free = zip(FORMANTS, self.free.T, strict=True)
+        notes = "".join(f"{f} free in /{' '.join(said[rows])}/, " for f, rows in free if rows.any())
+        return f"Targets(/{' '.join(said)}/, {notes}no_phoneme_weight={self.no_phoneme_weight:g})"
+
+    def including(self, phonemes: Phonemes, source: "Targets | None" = None) -> Self:
+        "These targets, with `phonemes` added or replaced from `source` (the default ones if None)."
+        source = Targets.default() if source is None else source
+        regions = dict(
+            zip(self.phonemes, zip(self.means, self.covariances, strict=True), strict=True)
+        )
+        for phoneme in source.parse(phonemes):
+            row = source.index(phoneme)
+            regions[phoneme] = source.means[row], source.covariances[row]
+        means, covariances = map(np.array, zip(*regions.values(), strict=True))
+        taken = set(source.parse(phonemes))
+        kept = of_phonemes(self.fingerprints, set(regions) - taken)
+        prints = np.vstack([kept, of_phonemes(source.fingerprints, taken)])
+        return replace(
+            self, phonemes=tuple(regions), means=means, covariances=covariances, fingerprints=prints
+        )
 
     def plot(
         self,

@@ -242,26 +242,8 @@ class _Derived(_Record):
         "(n,): each token's summed distance between commands, in mm."
         return frozen(perimeter(self.commands, self.rule))
 
-# %% ../../nbs/planning/13_tokens.ipynb #fb0c956c
-class Tokens(_Derived):
-    """n plans for one sequence of k `phonemes`: `commands` is (n, k, d), in mm.
-
-    `method` names the sampler or optimiser, and the other settings are those that it was given.
-    `log_evidence` is the log of the mean of Equation 18's right-hand side over the box of commands,
-    where the method estimates it. `diagnostics` holds the method's own checks.
-    """
-
-    def __repr__(self) -> str:
-        kappas = ", kappa_s={}, kappa_m={}".format(*_kappas(self)) if self.kappa_s else ""
-        inside = (
-            self.targets.distance(self.phonemes, _sounds(self, False, 600 // len(self.phonemes)))
-            <= EDGE
-        )
-        return (
-            f"Tokens({len(self):,} of /{self.sequence}/, method={self.method!r}{kappas}, perimeter "
-            f"{self.perimeter.mean():.1f} ± {self.perimeter.std():.1f} mm, {inside.mean():.0%} inside their regions)"
-        )
-
+# %% ../../nbs/planning/13_tokens.ipynb #7f50fe05
+class _Scored(_Derived):
     @property
     def best(self) -> int:
         "The index of an optimiser's best plan, or of the drawn token with the least perimeter."
@@ -271,6 +253,44 @@ class Tokens(_Derived):
         "(n, k): whether each segment lies in its region on the tongue, or else as `predicted`."
         sounds = self.predicted if predicted else self.formants
         return self.targets.distance(self.phonemes, sounds) <= EDGE
+
+    def move(self, token: int = 0, **timing: Any) -> "Movement":
+        """Speak one token, from rest; `timing` is `transition`, `hold` and `tail`, as in `Speaker.move`.
+
+        Whatever the holds, the default tail of 0.1 s lets the last segment be heard in full.
+        """
+        commands = self.commands[as_count("token", token, 0, len(self) - 1)]
+        return as_speaker(self.speaker).move(
+            commands, labels=self.phonemes, **{"tail": LAG} | timing
+        )
+
+    def save(self, path: PathLike) -> None:
+        "Write the tokens, with the model that planned them, to one `.npz` file."
+        parts = self.speaker, self.targets, self.internal
+        write_archive(path, "tokens", parts, self.settings, commands=self.commands)
+
+    @classmethod
+    def load(cls, path: PathLike, speaker: Plant | None = None) -> Self:
+        "The tokens that `save` wrote; give `speaker` if it was a plant of your own."
+        return read_archive(path, "tokens", cls, speaker)
+
+# %% ../../nbs/planning/13_tokens.ipynb #ce93bd09
+class Tokens(_Scored):
+    """n plans for one sequence of k `phonemes`: `commands` is (n, k, d), in mm.
+
+    `method` names the sampler or optimiser, and the other settings are those that it was given.
+    `log_evidence` is the log of the mean of Equation 18's right-hand side over the box of commands,
+    where the method estimates it. `diagnostics` holds the method's own checks.
+    """
+
+    def __repr__(self) -> str:
+        kappas = ", kappa_s={}, kappa_m={}".format(*_kappas(self)) if self.kappa_s else ""
+        sounds = _sounds(self, False, 600 // len(self.phonemes))
+        inside = self.targets.distance(self.phonemes, sounds) <= EDGE
+        return (
+            f"Tokens({len(self):,} of /{self.sequence}/, method={self.method!r}{kappas}, perimeter "
+            f"{self.perimeter.mean():.1f} ± {self.perimeter.std():.1f} mm, {inside.mean():.0%} inside their regions)"
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         "A row per segment, with `token` and `position` counted from 0; mm and Hz."
@@ -293,23 +313,3 @@ class Tokens(_Derived):
     ) -> "Axes":
         "Figure 9, by the formants that the tongue produces; `predicted=True` shows the internal model's."
         return _figure(self, geppeto, plane, predicted, ax)
-
-    def move(self, token: int = 0, **timing: Any) -> "Movement":
-        """Speak one token, from rest; `timing` is `transition`, `hold` and `tail`, as in `Speaker.move`.
-
-        Whatever the holds, the default tail of 0.1 s lets the last segment be heard in full.
-        """
-        commands = self.commands[as_count("token", token, 0, len(self) - 1)]
-        return as_speaker(self.speaker).move(
-            commands, labels=self.phonemes, **{"tail": LAG} | timing
-        )
-
-    def save(self, path: PathLike) -> None:
-        "Write the tokens, with the model that planned them, to one `.npz` file."
-        parts = self.speaker, self.targets, self.internal
-        write_archive(path, "tokens", parts, self.settings, commands=self.commands)
-
-    @classmethod
-    def load(cls, path: PathLike, speaker: Plant | None = None) -> Self:
-        "The tokens that `save` wrote; give `speaker` if it was a plant of your own."
-        return read_archive(path, "tokens", cls, speaker)

@@ -109,11 +109,9 @@ def _check_wall(name: str, wall: Array, surface: Array) -> None:
             f"y = {points[0, 1]:.0f} mm; move it clear of the tongue"
         )
 
-# %% ../../nbs/plant/01_anatomy.ipynb #e4433f5d
+# %% ../../nbs/plant/01_anatomy.ipynb #811fc660
 @dataclass(frozen=True, eq=False, repr=False)
-class Anatomy:
-    "A speaker's mid-sagittal shapes, in mm. Contours are (n, 2), and run from glottis to lips."
-
+class _Contours:
     nodes: Array  # (17, 13, 2): the tongue at rest
     styloid: Array  # (2,): the anchor of the styloglossus
     hyoid: Array  # (3, 2): the anchors A, B and C, front to back
@@ -143,6 +141,10 @@ class Anatomy:
     def wall(self) -> Array:
         "The whole outer wall, glottis to lips."
         return np.concatenate([self.pharynx, self.palate, self.upper_lip])
+
+# %% ../../nbs/plant/01_anatomy.ipynb #4a63608f
+class Anatomy(_Contours):
+    "A speaker's mid-sagittal shapes, in mm. Contours are (n, 2), and run from glottis to lips."
 
     def with_palate(self, points: ArrayLike) -> "Anatomy":
         "A copy whose palate follows the trace `points` (n, 2) wherever the trace reaches."

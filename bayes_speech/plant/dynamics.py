@@ -225,14 +225,14 @@ class _Frames:
         blocks = np.array_split(self.displacements, 1 + len(self.time) // 1000)
         return frozen(np.concatenate([self.plant.surface(u).copy() for u in blocks]))
 
-# %% ../../nbs/plant/14_dynamics.ipynb #dbbc67c9
+# %% ../../nbs/plant/14_dynamics.ipynb #de5dd138
 CLOSED = 0.02  # cm²
 
 
 def runs(mask: Array) -> Array:
     "The first and last index (m, 2) of each run of true values in `mask`."
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-    return edges - np.array([0, 1])
+    return np.asarray(edges - np.array([0, 1]))
 
 
 class Trajectory(_Frames):

@@ -43,7 +43,7 @@ _PULLS_TAIL = 1.0 - ((AT[188] == _TAIL) & (AT[216] == _HEAD))
 _ROOF, _TEETH = AT[ROOF_NODES], AT[TEETH_NODES]
 _DIAGONALS = np.array([0, 1, 2, 3, *range(19, HALF + 1)])  # those that the tissue fills
 
-# %% ../../nbs/plant/08_forces.ipynb #c554fd3d
+# %% ../../nbs/plant/08_forces.ipynb #1daf0e47
 EPSILON = 0.2  # mm
 
 
@@ -69,7 +69,7 @@ def _fibre_table(anatomy: Anatomy, rest: Array, strength: Array) -> Array:
     excess = np.add.reduceat(np.sqrt(squares + EPSILON**2), _FIRST[:-1]) - lengths
     return np.stack([lengths, ratio, rho, share, excess], axis=1)
 
-
+# %% ../../nbs/plant/08_forces.ipynb #26d3e379
 def build_tongue(anatomy: Anatomy, strength: Array) -> Tongue:
     "The constants of a tongue whose muscles have `strength` times their usual force."
     unknowns = (2 * FREE[:, None] + [0, 1]).ravel()

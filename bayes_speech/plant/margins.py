@@ -28,7 +28,7 @@ def area_ratio(anatomy: Anatomy, nodes: Array) -> Array:
     "The least share (...) of its rest area that an element keeps in the meshes `nodes` (..., 17, 13, 2)."
     return np.asarray((_areas(nodes) / _areas(anatomy.nodes)).min(axis=(-2, -1)))
 
-# %% ../../nbs/plant/21_margins.ipynb #02af0395
+# %% ../../nbs/plant/21_margins.ipynb #20b6d346
 _SPACING = 0.5  # mm between the points of the wall that are checked
 
 
@@ -41,4 +41,4 @@ def clearance(anatomy: Anatomy, nodes: Array) -> Array:
     tongues = np.array([outline(mesh) for mesh in nodes.reshape(-1, *anatomy.nodes.shape)])
     distances = np.empty((len(tongues), np.sum(~guarded)))
     signed_distances(wall[~guarded], tongues, distances)
-    return distances.min(axis=1).reshape(nodes.shape[: -anatomy.nodes.ndim])
+    return np.reshape(distances.min(axis=1), nodes.shape[: -anatomy.nodes.ndim])

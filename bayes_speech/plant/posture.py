@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['MAX_PLOTTED', 'Assembly', 'assemble', 'Posture', 'hold']
 
-# %% ../../nbs/plant/13_posture.ipynb #fcb999d2
+# %% ../../nbs/plant/13_posture.ipynb #001b84a0
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-# %% ../../nbs/plant/13_posture.ipynb #df602ae7
+# %% ../../nbs/plant/13_posture.ipynb #b764f551
 class Assembly(NamedTuple):
     "The chain from commands to sound, for one speaker."
 
@@ -84,7 +84,7 @@ class Assembly(NamedTuple):
             )
         return tube_formants(self.law.lengths(self.grid), self.areas(surface))
 
-
+# %% ../../nbs/plant/13_posture.ipynb #310f44e2
 def assemble(anatomy: Anatomy, law: AreaLaw, strength: ArrayLike = (1.0,) * 6) -> Assembly:
     return Assembly(anatomy, build_tongue(anatomy, np.asarray(strength)), build_grid(anatomy), law)
 
@@ -123,12 +123,12 @@ def _contact_forces(roof: Roof, teeth: Array, points: Array, out: Array) -> None
                 force = into_teeth(teeth, x, y)[0] * np.hypot(*TEETH_PUSH)
             out[n, i] = NEWTONS * max(force, 0.0)
 
-# %% ../../nbs/plant/13_posture.ipynb #2b44e198
+# %% ../../nbs/plant/13_posture.ipynb #a65c9bb4
 MAX_PLOTTED = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Tables:
+class _Settled:
     plant: Assembly
     commands: Array  # (..., 6) mm
     surface: Array  # (..., 17, 2) mm, root to tip; NaN where no equilibrium was found
@@ -163,6 +163,8 @@ class _Tables:
         state = dict(zip(("length", "activation", "force"), self._state, strict=True))
         return _tidy(6, muscle=MUSCLES, command=self.commands, **state)
 
+# %% ../../nbs/plant/13_posture.ipynb #f5fa638b
+class _Tables(_Settled):
     def contact(self) -> "pd.DataFrame":
         "A row per node that can touch the roof or the teeth: where it is (mm), and the force (newtons)."
         points = self.nodes.reshape(-1, ROWS * COLUMNS, 2).take(_TOUCHING, axis=1)
@@ -205,10 +207,8 @@ class _Tables:
             phase=np.angle(ratio),
         )
 
-# %% ../../nbs/plant/13_posture.ipynb #2a812ac9
-class Posture(_Tables):
-    "The tongue at equilibrium under one command or a batch; index it to pick some."
-
+# %% ../../nbs/plant/13_posture.ipynb #4a68091d
+class _Judged(_Tables):
     @property
     def converged(self) -> Array:
         "Whether an equilibrium was found, (...)."
@@ -239,18 +239,15 @@ class Posture(_Tables):
         "Whether a tongue can hold the posture, (...): no element is crushed and no wall crossed."
         return np.asarray((self.area_ratio >= LEAST_AREA_RATIO) & (self.clearance >= 0))
 
-    def __getitem__(self, index: Any) -> "Posture":
-        picked = np.arange(self.converged.size).reshape(self.converged.shape)[index]
-        return Posture(
-            self.plant,
-            self.commands.reshape(-1, 6)[picked],
-            self.surface.reshape(-1, ROWS, 2)[picked],
-            None if self._mesh is None else self._mesh.reshape(-1, SIZE)[picked],
-        )
+    def _few(self) -> Self:
+        if self.converged.size > MAX_PLOTTED:
+            raise ValueError(
+                f"at most {MAX_PLOTTED:,} postures can be drawn; pick some, as in posture[:100]"
+            )
+        return self
 
-    def __repr__(self) -> str:
-        return f"Posture(shape {self.converged.shape}, {self.converged.sum():,} converged)"
-
+# %% ../../nbs/plant/13_posture.ipynb #d95ec0b2
+class _Drawn(_Judged):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         "Draw one posture's mesh and its pulling muscles, or the surfaces of a batch."
         anatomy = self._few().plant.anatomy
@@ -289,12 +286,21 @@ class Posture(_Tables):
         "Draw the gain of the tract."
         return _draw(self._few().transfer(), "frequency", "gain", ax)
 
-    def _few(self) -> "Posture":
-        if self.converged.size > MAX_PLOTTED:
-            raise ValueError(
-                f"at most {MAX_PLOTTED:,} postures can be drawn; pick some, as in posture[:100]"
-            )
-        return self
+# %% ../../nbs/plant/13_posture.ipynb #f5969eb8
+class Posture(_Drawn):
+    "The tongue at equilibrium under one command or a batch; index it to pick some."
+
+    def __getitem__(self, index: Any) -> "Posture":
+        picked = np.arange(self.converged.size).reshape(self.converged.shape)[index]
+        return Posture(
+            self.plant,
+            self.commands.reshape(-1, 6)[picked],
+            self.surface.reshape(-1, ROWS, 2)[picked],
+            None if self._mesh is None else self._mesh.reshape(-1, SIZE)[picked],
+        )
+
+    def __repr__(self) -> str:
+        return f"Posture(shape {self.converged.shape}, {self.converged.sum():,} converged)"
 
 # %% ../../nbs/plant/13_posture.ipynb #6f24e1ae
 _LABELS = {

@@ -14,7 +14,7 @@ from .dynamics import LAG, Trajectory, runs
 from .posture import hold
 from ..support.checks import Array
 
-# %% ../../nbs/plant/22_segmentation.ipynb #3a28ec6f
+# %% ../../nbs/plant/22_segmentation.ipynb #bbec6a56
 ARRIVED = 0.5  # mm RMS
 
 
@@ -31,7 +31,9 @@ def approaches(trajectory: Trajectory) -> tuple[Array, Array, Array]:
         distance = np.sqrt((gaps**2).sum(axis=-1).mean(axis=-1))
         least = distance.min()
         near = (distance[0] + least) / 2 if rows else least + ARRIVED
-        rows.append((first + np.argmax(distance <= near), first + distance.argmin(), least))
+        rows.append(
+            (int(first + np.argmax(distance <= near)), int(first + distance.argmin()), least)
+        )
     begins, nearest, undershoot = map(np.array, zip(*rows, strict=True))
     return begins, nearest, undershoot
 

@@ -133,7 +133,7 @@ class Sound:
         data = base64.b64encode(self._wav()).decode()
         return f'<audio controls src="data:audio/wav;base64,{data}"></audio>'
 
-# %% ../../nbs/plant/15_sound.ipynb #10db73c4
+# %% ../../nbs/plant/15_sound.ipynb #3d50c7af
 _PEAK, _NOISE = 0.8, 0.06  # of full scale; and the noise's RMS over the voice's peak
 
 
@@ -151,7 +151,7 @@ def synthesise(
     resonate(noise, noise_poles(trajectory))
     noise = np.diff(noise, prepend=0)
     voiced, noisy = loudness(heard, trajectory.closures, time)
-    samples = voiced * voice / np.abs(voice).max() + noisy * noise * _NOISE / noise.std()
+    samples = voiced * voice / (np.abs(voice).max() or 1) + noisy * noise * _NOISE / noise.std()
     if rate != SAMPLE_RATE:
         from scipy.signal import resample_poly
 

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['MAX_COMMANDS', 'Speaker', 'as_speaker']
 
-# %% ../../nbs/plant/19_speaker.ipynb #dc639a92
+# %% ../../nbs/plant/19_speaker.ipynb #df6366d3
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,14 +32,12 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-# %% ../../nbs/plant/19_speaker.ipynb #ad82b732
+# %% ../../nbs/plant/19_speaker.ipynb #72251ec1
 MAX_COMMANDS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Speaker:
-    "A tongue and its tract. Commands are λ in mm, in the order GGP, GGA, HYO, STY, VER, IL."
-
+class _Body:
     anatomy: Anatomy
     law: AreaLaw = field(default_factory=AreaLaw)
     strength: tuple[float, ...] = (1.0,) * len(MUSCLES)  # times each muscle's usual force
@@ -47,21 +45,6 @@ class Speaker:
     def __post_init__(self) -> None:
         factors = as_array("strength", self.strength, len(MUSCLES)).tolist()
         object.__setattr__(self, "strength", tuple(as_number("strength", f, 0, 2) for f in factors))
-
-    @staticmethod
-    @cache
-    def default() -> "Speaker":
-        "Our own speaker, calibrated so that the paper's seven phonemes are within reach."
-        law = json.loads((DATA / "area_law.json").read_text(encoding="utf-8"))
-        return Speaker(Dimensions().anatomy(), AreaLaw(**law))
-
-    @staticmethod
-    def load(path: PathLike, lip_opening: float | None = None) -> "Speaker":
-        """The speaker in a SPEECHart XML file. Its area law is generic until you call `calibrated`.
-
-        `lip_opening` (mm) moves the lower lip to leave that gap; a file with closed lips needs it.
-        """
-        return Speaker(read_speechart(path, lip_opening))
 
     @cached_property
     def plant(self) -> Assembly:
@@ -79,25 +62,6 @@ class Speaker:
         return MUSCLES
 
     @property
-    def features(self) -> tuple[str, ...]:
-        "What `simulate` gives: the formants (Hz), the area ratio less a half, and the clearance (mm)."
-        return *FORMANTS, "margin_area", "margin_wall"
-
-    def simulate(self, commands: Array) -> Array:
-        "The `features` (..., 5) of `commands` (..., 6); NaN where the tongue finds no equilibrium."
-        return self.plant.each(
-            _within(self.bounds, commands), self._features, (len(self.features),)
-        )
-
-    def _features(self, u: Array) -> Array:
-        out, found = np.full((len(u), len(self.features)), np.nan), np.isfinite(u).all(axis=1)
-        held = Posture(self.plant, np.empty(0), self.plant.surface(u[found]), u[found])
-        out[found] = np.column_stack(
-            [held.formants, held.area_ratio - LEAST_AREA_RATIO, held.clearance]
-        )
-        return out
-
-    @property
     def rest(self) -> Array:
         "The command (6,) under which no muscle pulls on the undeformed tongue."
         return rest_commands(self.anatomy)
@@ -107,6 +71,8 @@ class Speaker:
         "The length (cm) of the tube from the glottis to the lips."
         return float(self.law.lengths(self.plant.grid).sum())
 
+# %% ../../nbs/plant/19_speaker.ipynb #c3899596
+class _Still(_Body):
     def equilibrium(
         self, commands: ArrayLike, workers: int | None = None, *, mesh: bool = False
     ) -> Posture:
@@ -127,6 +93,27 @@ class Speaker:
             workers,
         )
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        "What `simulate` gives: the formants (Hz), the area ratio less a half, and the clearance (mm)."
+        return *FORMANTS, "margin_area", "margin_wall"
+
+    def simulate(self, commands: Array) -> Array:
+        "The `features` (..., 5) of `commands` (..., 6); NaN where the tongue finds no equilibrium."
+        return self.plant.each(
+            _within(self.bounds, commands), self._features, (len(self.features),)
+        )
+
+    def _features(self, u: Array) -> Array:
+        out, found = np.full((len(u), len(self.features)), np.nan), np.isfinite(u).all(axis=1)
+        held = Posture(self.plant, np.empty(0), self.plant.surface(u[found]), u[found])
+        out[found] = np.column_stack(
+            [held.formants, held.area_ratio - LEAST_AREA_RATIO, held.clearance]
+        )
+        return out
+
+# %% ../../nbs/plant/19_speaker.ipynb #122d2bc8
+class _Moving(_Still):
     def move(
         self,
         commands: ArrayLike,
@@ -146,38 +133,6 @@ class Speaker:
         commands = _within(self.bounds, commands)
         return move(self.plant, commands, transition, hold, labels, step, tail)
 
-    def calibrated(self, examples: "pd.DataFrame | ArrayLike | None" = None) -> "Speaker":
-        """A copy with a fitted area law.
-
-        `examples` has the columns GGP, GGA, HYO, STY, VER, IL, F1, F2 and F3. Without it, the fit
-        is to the paper's seven phonemes.
-        """
-        return replace(self, law=_calibrate(self, examples))
-
-    def with_strength(self, **factors: float) -> "Speaker":
-        "A copy whose named muscles have these times their usual force, as in `STY=0.5`."
-        if unknown := [name for name in factors if name.upper() not in MUSCLES]:
-            raise ValueError(f"unknown muscle {unknown[0]!r}; the muscles are {', '.join(MUSCLES)}")
-        strength = dict(zip(MUSCLES, self.strength, strict=True))
-        strength |= {name.upper(): factor for name, factor in factors.items()}
-        return replace(self, strength=tuple(strength.values()))
-
-    def with_tract_length(self, length_cm: float) -> "Speaker":
-        "A copy whose tube is stretched to `length_cm`; the tongue's mechanics stay as they are."
-        stretch = as_number("length_cm", length_cm, 7, 25) / self.tract_length
-        return replace(self, law=replace(self.law, length_scale=self.law.length_scale * stretch))
-
-    def with_palate(self, points: ArrayLike) -> "Speaker":
-        "A copy with a traced palate: `points` (n, 2) in mm, in the frame that `plot` shows."
-        return replace(self, anatomy=self.anatomy.with_palate(points))
-
-    def with_palate_raised(self, mm: float) -> "Speaker":
-        "A copy whose vault is `mm` higher (lower if negative), between the same ends."
-        x, y = self.anatomy.palate.T
-        ramp = np.interp(x, [x.min(), x[y.argmax()], x.max()], [0, np.pi / 2, 0])
-        raised = y + as_number("mm", mm, -20, 20) * np.sin(ramp) ** 2
-        return replace(self, anatomy=replace(self.anatomy, palate=np.stack([x, raised], axis=1)))
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         "Draw the speaker at rest."
         return self.anatomy.plot(ax=ax)
@@ -186,6 +141,59 @@ class Speaker:
         "Everything that defines the speaker, as named arrays."
         parts = {**asdict(self.anatomy), **asdict(self.law), "strength": self.strength}
         return {name: np.array(value) for name, value in parts.items()}
+
+# %% ../../nbs/plant/19_speaker.ipynb #52793ff3
+class _Editable(_Moving):
+    def calibrated(self, examples: "pd.DataFrame | ArrayLike | None" = None) -> Self:
+        """A copy with a fitted area law.
+
+        `examples` has the columns GGP, GGA, HYO, STY, VER, IL, F1, F2 and F3. Without it, the fit
+        is to the paper's seven phonemes.
+        """
+        return replace(self, law=_calibrate(self, examples))
+
+    def with_strength(self, **factors: float) -> Self:
+        "A copy whose named muscles have these times their usual force, as in `STY=0.5`."
+        if unknown := [name for name in factors if name.upper() not in MUSCLES]:
+            raise ValueError(f"unknown muscle {unknown[0]!r}; the muscles are {', '.join(MUSCLES)}")
+        strength = dict(zip(MUSCLES, self.strength, strict=True))
+        strength |= {name.upper(): factor for name, factor in factors.items()}
+        return replace(self, strength=tuple(strength.values()))
+
+    def with_tract_length(self, length_cm: float) -> Self:
+        "A copy whose tube is stretched to `length_cm`; the tongue's mechanics stay as they are."
+        stretch = as_number("length_cm", length_cm, 7, 25) / self.tract_length
+        return replace(self, law=replace(self.law, length_scale=self.law.length_scale * stretch))
+
+    def with_palate(self, points: ArrayLike) -> Self:
+        "A copy with a traced palate: `points` (n, 2) in mm, in the frame that `plot` shows."
+        return replace(self, anatomy=self.anatomy.with_palate(points))
+
+    def with_palate_raised(self, mm: float) -> Self:
+        "A copy whose vault is `mm` higher (lower if negative), between the same ends."
+        x, y = self.anatomy.palate.T
+        ramp = np.interp(x, [x.min(), x[y.argmax()], x.max()], [0, np.pi / 2, 0])
+        raised = y + as_number("mm", mm, -20, 20) * np.sin(ramp) ** 2
+        return replace(self, anatomy=replace(self.anatomy, palate=np.stack([x, raised], axis=1)))
+
+# %% ../../nbs/plant/19_speaker.ipynb #751fc460
+class Speaker(_Editable):
+    "A tongue and its tract. Commands are λ in mm, in the order GGP, GGA, HYO, STY, VER, IL."
+
+    @staticmethod
+    @cache
+    def default() -> "Speaker":
+        "Our own speaker, calibrated so that the paper's seven phonemes are within reach."
+        law = json.loads((DATA / "area_law.json").read_text(encoding="utf-8"))
+        return Speaker(Dimensions().anatomy(), AreaLaw(**law))
+
+    @staticmethod
+    def load(path: PathLike, lip_opening: float | None = None) -> "Speaker":
+        """The speaker in a SPEECHart XML file. Its area law is generic until you call `calibrated`.
+
+        `lip_opening` (mm) moves the lower lip to leave that gap; a file with closed lips needs it.
+        """
+        return Speaker(read_speechart(path, lip_opening))
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, Array]) -> "Speaker":
@@ -199,7 +207,7 @@ class Speaker:
         state = "uncalibrated" if self.law == AreaLaw() else "calibrated"
         return f"Speaker({self.tract_length:.1f} cm tract, {state}{''.join(changed)})"
 
-# %% ../../nbs/plant/19_speaker.ipynb #0a54e778
+# %% ../../nbs/plant/19_speaker.ipynb #8012d802
 def _within(bounds: Array, commands: ArrayLike) -> Array:
     "`commands` as an array (..., 6), after checking that they lie in the box."
     if np.size(commands) > MAX_COMMANDS * len(MUSCLES):
@@ -225,7 +233,7 @@ def as_speaker(plant: object) -> Speaker:
     return plant
 
 
-def _calibrate(speaker: Speaker, examples: "pd.DataFrame | ArrayLike | None") -> AreaLaw:
+def _calibrate(speaker: _Still, examples: "pd.DataFrame | ArrayLike | None") -> AreaLaw:
     grid = speaker.plant.grid
 
     def distances(commands: Array) -> Array:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UPDATES', 'adapted', 'somatosensory_goal', 'compensation']
 
-# %% ../../nbs/study/14_adaptation.ipynb #22b10f98
+# %% ../../nbs/study/14_adaptation.ipynb #bd6f0875
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from ..planning.goals import Factor
 from ..planning.model import Model, as_model
+from ..planning.samplers import sample
 from ..planning.targets import EDGE
 from ..planning.tokens import Tokens
 from ..plant.calibration import FORMANTS
@@ -94,7 +95,7 @@ def _outcome(before: Tokens, after: Tokens, shift: Array) -> dict[str, float]:
         "heard_inside": float(np.mean(heard <= EDGE)),
     }
 
-# %% ../../nbs/study/14_adaptation.ipynb #9be1acbb
+# %% ../../nbs/study/14_adaptation.ipynb #4d32195f
 def compensation(
     phoneme: str = "ɛ",
     shift: ArrayLike = (50, 0, 0),
@@ -124,6 +125,7 @@ def compensation(
         goals = [somatosensory_goal(learn_body(model), habit, level)] if level else []
         before = model.plan([phoneme], n, kappa_s, seed=rng, factors=goals)
         for name, speaker in speakers.items():
-            after = speaker.plan([phoneme], n, kappa_s, seed=rng, factors=goals)
+            wish = speaker.posterior([phoneme], kappa_s, factors=goals)
+            after = replace(before, commands=sample(wish, n, seed=rng, reach=False).commands)
             rows.append({"precision": level, "update": name} | _outcome(before, after, hertz))
     return pd.DataFrame(rows)

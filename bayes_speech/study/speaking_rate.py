@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HOLDS', 'paced', 'undershoot']
 
-# %% ../../nbs/study/08_speaking_rate.ipynb #69a454d2
+# %% ../../nbs/study/08_speaking_rate.ipynb #d979e6d4
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -15,12 +15,13 @@ from ..planning.tokens import Tokens
 from ..plant.calibration import FORMANTS
 from ..plant.dynamics import MAX_PHASE
 from ..plant.movement import Movement
+from ..plant.speaker import as_speaker
 from ..support.checks import as_array, as_count, as_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/08_speaking_rate.ipynb #15e07f05
+# %% ../../nbs/study/08_speaking_rate.ipynb #af3205d2
 HOLDS = (0.0, 0.025, 0.05, 0.1, 0.2)  # s
 _COLUMNS = ["hold", "token", "position", "phoneme", "undershoot", *FORMANTS]
 _COLUMNS += [*(f"target_{name}" for name in FORMANTS), "closed", "arrived"]
@@ -51,7 +52,7 @@ def undershoot(
     ]
     runs, rows = list(product(seconds, range(min(as_count("n", n), len(tokens))))), []
     for hold, token in tqdm(runs, "Speaking", delay=5, leave=False):
-        aims = tokens.speaker.formants(tokens.commands[token])
+        aims = as_speaker(tokens.speaker).formants(tokens.commands[token])
         table = paced(tokens, token, hold, transition).segments().reset_index()
         table[[f"target_{name}" for name in FORMANTS]] = aims
         rows.append(table.assign(hold=hold, token=token)[1:-1])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['compare_accounts']
 
-# %% ../../nbs/study/11_variability.ipynb #4b5498d4
+# %% ../../nbs/study/11_variability.ipynb #66be95cc
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..planning.targets import EDGE, Phonemes
 from ..planning.tokens import Tokens
 from ..plant.calibration import FORMANTS
 from ..plant.instruments import coil_paths
+from ..plant.speaker import as_speaker
 from ..support.checks import Array, as_count, as_number, generator
 
 if TYPE_CHECKING:
@@ -74,12 +75,12 @@ def _levelled(model: Model, phonemes: tuple[str, ...], commands: Array) -> Array
         level[:, [i]] = optimise(alone, commands[:, [i]], stages=1, steps=12)[0]
     return level
 
-# %% ../../nbs/study/11_variability.ipynb #70ce7fca
+# %% ../../nbs/study/11_variability.ipynb #669d8f59
 def _describe(model: Model, phonemes: tuple[str, ...], commands: Array) -> "pd.DataFrame":
     import pandas as pd
 
     level = _levelled(model, phonemes, commands)
-    postures = model.speaker.equilibrium(commands, mesh=True)
+    postures = as_speaker(model.speaker).equilibrium(commands, mesh=True)
     formants, coils = postures.formants, coil_paths(postures)
     distances, deviations = model.targets.distance(phonemes, formants), coils - coils.mean(0)
     squares = np.sum(deviations**2, axis=(0, 2, 3))
