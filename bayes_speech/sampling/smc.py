@@ -21,9 +21,10 @@ from .target import Target
 from ..support.checks import Array
 from ..support.compiled import in_blocks
 
-# %% ../../nbs/sampling/07_smc.ipynb #41e13234
+# %% ../../nbs/sampling/07_smc.ipynb #7f3663e3
 WALKERS, _MORTAL = 768, 512  # of which pools may replace only the first so many
 _COPIES = 8  # walkers that may descend from one effective plan of a round
+_LEARNING = 24  # rounds, after which the proposal is seldom refitted
 
 
 class Run:
@@ -35,21 +36,24 @@ class Run:
 
     def advance(self) -> None:
         "Make one more round."
-        walkers = self.walkers
-        if self.rounds:
-            last, plans = self.rounds[-1], walkers.plans.copy()
-            count = min(int(_COPIES * np.median(last.ess)), WALKERS // 2)
-            plans[walkers.rng.permutation(_MORTAL)[:count]] = last.plans[:count]
-            walkers.restart(plans)
-        walkers.adapt()
+        walkers, count = self.walkers, len(self.rounds)
+        if count < _LEARNING or count % 8 == 0:
+            for last in self.rounds[-1:]:
+                plans, born = (
+                    walkers.plans.copy(),
+                    min(int(_COPIES * np.median(last.ess)), WALKERS // 2),
+                )
+                plans[walkers.rng.permutation(_MORTAL)[:born]] = last.plans[:born]
+                walkers.restart(plans)
+            walkers.adapt()
         self.rounds.append(weigh(walkers))
 
     @property
     def kept(self) -> list[Weighed]:
         "The rounds after burn-in."
-        return self.rounds[-(-len(self.rounds) // 3) :]
+        return self.rounds[min(-(-len(self.rounds) // 3), _LEARNING) :]
 
-# %% ../../nbs/sampling/07_smc.ipynb #59d458fb
+# %% ../../nbs/sampling/07_smc.ipynb #3002147e
 _SPREAD = 0.5
 
 
@@ -58,7 +62,8 @@ class Estimate:
 
     def __init__(self, rounds: Sequence[Weighed]) -> None:
         plans, logs, sizes = map(np.array, zip(*rounds, strict=True))
-        (shares, log_sum), count = softmax(logs), len(rounds)
+        shares, log_sum = softmax(logs)
+        self.rounds = count = len(rounds)
         implied = np.mean(np.sum(1 / sizes, axis=1))
         scatter = max(logs.var(ddof=1), np.var(count * shares, ddof=1), implied)
         self.log_evidence, self.error = float(log_sum - math.log(count)), math.sqrt(scatter / count)
@@ -73,13 +78,14 @@ class Estimate:
         return np.asarray(self.plans[resample(self.weights, n, rng)])
 
     def distance(self, other: "Estimate") -> float:
-        "The worst difference from `other` in the evidence or in any mean, in standard errors."
+        "The worst difference from `other` in the evidence or any mean, over what chance would give."
         errors = np.sqrt(sum(each.variances / each.ess[:, None] for each in (self, other)))
         evidence = (self.log_evidence - other.log_evidence) / math.hypot(self.error, other.error)
-        return float(max(np.abs((self.means - other.means) / errors).max(), abs(evidence)))
+        worst = np.abs((self.means - other.means) / errors).max()
+        return float(max(worst / math.sqrt(2 * math.log(errors.size + 2)), abs(evidence) / 2))
 
-# %% ../../nbs/sampling/07_smc.ipynb #19dec344
-_ERROR, _LEAST_ESS, _MOST_ESS, _AGREEMENT = 0.08, 100, 1000, 4.5
+# %% ../../nbs/sampling/07_smc.ipynb #0bfebe2a
+_ERROR, _LEAST_ESS, _MOST_ESS, _AGREEMENT = 0.08, 100, 1000, 1.9
 _FEWEST_ROUNDS, _PATIENCE, _MOST_ROUNDS, _ATTEMPTS = 3, 10, 200, 5
 Search = Callable[[np.random.Generator], Array]
 
@@ -131,35 +137,35 @@ def _agreed(
         "lower kappa_m, shorten the sequence or soften the goals"
     )
 
-# %% ../../nbs/sampling/07_smc.ipynb #0e3daca8
-_MOST_CHAINS, _THINNINGS, _TINY = 4096, (32, 48, 64, 128, 256, 512), 1e-3
+# %% ../../nbs/sampling/07_smc.ipynb #0689669d
+_MOST_CHAINS, _TINY = 4096, 1e-3
+_ROUND_COST = 3000  # in sweeps of one plan
+_MOST_SEGMENTS = 100_000_000  # that the rounds may hold
 
 
-def _tokens(
-    both: Estimate, walkers: Walkers, n: int, tick: Callable[[], object], longest: int
+def _by_chains(
+    both: Estimate, walkers: Walkers, n: int, tick: Callable[[], object]
 ) -> tuple[Array, float]:
-    "`n` tokens that start in `both` and are at most `longest` sweeps apart, and their effective size."
-    if n <= (pooled := float(both.ess.min())):
-        walkers.restart(both.draw(n, walkers.rng))
-        return walkers.sweep(6), 1 / (1 / n + 1 / pooled)
-    families = math.ceil(pooled / 2)
+    "`n` tokens from chains that start in `both`, and their effective size."
+    families = math.ceil(both.ess.min() / 2)
     copies = min(-(-n // (16 * families)), max(_MOST_CHAINS // families, 1))
     walkers.restart(both.draw(max(families * copies, WALKERS), walkers.rng))
-    for _ in range(2):
-        walkers.adapt(max(COMPONENTS, families * copies // 256))
+    walkers.fit(max(COMPONENTS, families * copies // 256))
     walkers.restart(both.draw(families, walkers.rng).repeat(copies, axis=0))
-    return thinned(walkers.sweep, families, n, tick, longest)
+    return thinned(walkers.sweep, families, n, tick, _ROUND_COST * both.rounds // (2 * families))
 
 
-def _parted(walkers: Walkers, plans: Array) -> Array:
-    "`plans` after two sweeps of tiny steps."
-    tokens = np.empty(plans.shape)
-    for first in range(0, len(plans), _MOST_CHAINS):
-        walkers.restart(plans[first : first + _MOST_CHAINS])
-        tokens[first : first + _MOST_CHAINS] = walkers.sweep(2, [_TINY])
-    return tokens
+def _by_rounds(runs: Sequence[Run], both: Estimate, n: int, tick: Callable[[], object]) -> Estimate:
+    "Go on until the pools are worth `n` tokens."
+    while (shortfall := n / both.ess.min()) > 1:
+        if shortfall * both.plans[..., 0].size > _MOST_SEGMENTS:
+            raise ConvergenceError(
+                f"{n:,} independent tokens are too many; ask for fewer at a time"
+            )
+        both = _advance(runs, math.ceil(both.rounds * min(shortfall - 0.9, 3) / 2), tick)
+    return both
 
-# %% ../../nbs/sampling/07_smc.ipynb #da815e03
+# %% ../../nbs/sampling/07_smc.ipynb #9d681286
 def smc(
     target: Target, n: int, rng: np.random.Generator, tick: Callable[[], object], search: Search
 ) -> Draws:
@@ -168,11 +174,16 @@ def smc(
     `search(rng)` gives rough plans (m, k, d), some of which lie near each mode.
     """
     runs, effort = _agreed(target, n, rng, tick, search)
-    for doubling, longest in enumerate(_THINNINGS):
-        both = _advance(runs, len(runs[0].rounds) * (doubling > 0), tick)
+    both, walkers, sweeps, ess = _advance(runs, 0, tick), copy(runs[0].walkers), 0, 0.0
+    if n > 2 * both.ess.min():
         with suppress(ConvergenceError):
-            plans, ess = _tokens(both, walkers := copy(runs[0].walkers), n, tick, longest)
-            tokens, evidence = _parted(walkers, plans), (both.log_evidence, both.error)
-            effort["rounds"] = len(runs[0].rounds)
-            return Draws(tokens, "smc", ess, r_hat_of(tokens), *evidence, effort)
-    raise ConvergenceError(f"the chains on {target} mix too slowly; ask for fewer tokens at a time")
+            plans, ess = _by_chains(both, walkers, n, tick)
+    if not ess:
+        both, sweeps = _by_rounds(runs, both, n, tick), 6
+        plans, ess = both.draw(n, rng), 1 / (1 / n + 1 / both.ess.min())
+    tokens, effort["rounds"] = np.empty(plans.shape), len(runs[0].rounds)
+    for first in range(0, n, _MOST_CHAINS):
+        walkers.restart(plans[first : first + _MOST_CHAINS])
+        walkers.sweep(sweeps)
+        tokens[first : first + _MOST_CHAINS] = walkers.sweep(2, [_TINY])
+    return Draws(tokens, "smc", ess, r_hat_of(tokens), both.log_evidence, both.error, effort)
