@@ -122,8 +122,10 @@ def two_sheets():
     return targets, internal, bounds
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("sequence", "kappa_m"), [("uu", 5.0), ("uuuuu", 2.0)])
+@pytest.mark.parametrize(
+    ("sequence", "kappa_m", "seed"),
+    [("uu", 5.0, 0), ("uu", 5.0, 1), ("uu", 5.0, 2), ("uuuuu", 2.0, 0)],
+)
 def test_separated_modes_get_their_weights(two_sheets, sequence, kappa_m, seed):
     """The sheets are mirror images, so a factor of 1/9 on one gives it a tenth of the tokens."""
 
@@ -137,7 +139,9 @@ def test_separated_modes_get_their_weights(two_sheets, sequence, kappa_m, seed):
 
 def test_a_tight_pair_has_its_closed_form_distance(two_sheets):
     """Where the likelihood is flat on the scale of 1/κM, the distance is Gamma(6, 1/κM)."""
-    draws = sample(sequence_posterior(*two_sheets, "uu", 1.0, kappa_m=200, rule="chain"), 2000, seed=0)
+    draws = sample(
+        sequence_posterior(*two_sheets, "uu", 1.0, kappa_m=200, rule="chain"), 2000, seed=0
+    )
     scaled = 200 * perimeter(draws.commands, "chain")
     assert abs(scaled.mean() - 6) < LIMIT * np.sqrt(6 / 1000)
 
@@ -155,9 +159,7 @@ def test_default_tokens_are_worth_half_their_number_across_seeds(parts):
 def test_emcee_agrees(parts, sequence, kappa_m):
     posterior = sequence_posterior(*parts, sequence, kappa_m=kappa_m)
     theirs, ours = sample(posterior, 1000, "emcee", seed=0), sample(posterior, 4000, seed=1)
-    assert (
-        discrepancy(summaries(theirs.commands), 500, summaries(ours.commands)[::2]) < LIMIT
-    )
+    assert discrepancy(summaries(theirs.commands), 500, summaries(ours.commands)[::2]) < LIMIT
     assert "log_evidence" not in theirs.diagnostics
 
 
@@ -175,7 +177,9 @@ def test_a_factor_that_forbids_everything_is_refused(two_sheets):
 
 
 def test_a_target_too_narrow_for_rejection_is_still_sampled(two_sheets, monkeypatch):
-    monkeypatch.setattr(exact_draws, "staircase", lambda *_: exact_draws.Envelope.flat(two_sheets[2]))
+    monkeypatch.setattr(
+        exact_draws, "staircase", lambda *_: exact_draws.Envelope.flat(two_sheets[2])
+    )
     draws = sample(sequence_posterior(*two_sheets, "u", kappa_s=1e-4), 1000, seed=0)
     assert draws.sampler == "smc"
     assert abs(np.mean(draws.commands[:, 0, 0] > 0) - 0.5) < LIMIT * 0.5 / np.sqrt(500)

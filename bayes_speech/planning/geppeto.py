@@ -51,7 +51,7 @@ def descend(problem: Posterior, starts: Array) -> Array:
         commands = np.clip(commands - step * gradient / size, *problem.bounds.T)
     return kept
 
-# %% ../../nbs/06_geppeto.ipynb #1144050a
+# %% ../../nbs/06_geppeto.ipynb #4ba79f99
 MAX_STARTS = 10_000
 OPTIMISERS = ("constrained", "descent")
 
@@ -69,7 +69,9 @@ def _best_ends(
             pieces = np.array_split(plans, min(1 + starts * len(problem.edges) // 20_000, starts))
             ends = np.concatenate([descend(problem, piece) for piece in pieces])
         else:
-            plans[: starts // 5] = climb(posterior, rng).splice(starts // 5, 1, rng)
+            for half, stiffness in enumerate((1, 3)):
+                climbs = climb(replace(posterior, weights=stiffness * posterior.weights), rng)
+                plans[half : starts // 5 : 2] = climbs.splice((starts // 5 + 1 - half) // 2, 1, rng)
             ends, settled = optimise(problem, plans)
             ends = ends[settled]
     heights = problem.log_density(ends)

@@ -208,13 +208,16 @@ def newton(
     _newton(blocks, *springs, damping, noise, steps.reshape(len(steps), -1))
     return steps
 
-# %% ../../nbs/planning/08_optimiser.ipynb #d31aabc3
+# %% ../../nbs/planning/08_optimiser.ipynb #0e056511
 _STRIDE = 15.0  # mm: no segment moves further in one step
 
 
 def _descend(cost: Cost, commands: Array, rows: Array, steps: int, tolerance: float) -> Array:
     "Improve `commands[rows]` in place; return the rows that had not settled after `steps`."
-    values, damping = cost.value(commands[rows], rows), np.full(len(rows), 0.3 * cost.pull)
+    values, damping = (
+        cost.value(commands[rows], rows),
+        np.full(len(rows), 0.3 * cost.pull * cost.rounding**0.5),
+    )
     for _ in range(steps):
         gradient, blocks = cost.expansion(commands[rows], rows)
         step = newton(cost, commands[rows], blocks, gradient, damping, np.empty((0, 0)))
@@ -229,12 +232,12 @@ def _descend(cost: Cost, commands: Array, rows: Array, steps: int, tolerance: fl
             break
     return rows
 
-# %% ../../nbs/planning/08_optimiser.ipynb #b7c5ef53
+# %% ../../nbs/planning/08_optimiser.ipynb #88cfdb49
 _FINEST = 1e-3  # mm of rounding
 
 
 def optimise(
-    posterior: Posterior, starts: Array, stages: int = 30, steps: int = 40
+    posterior: Posterior, starts: Array, stages: int = 60, steps: int = 40
 ) -> tuple[Array, Array]:
     "The plans (m, k, d) that `starts` climb to, and which of them (m,) settled on a maximum."
     commands, settled = starts.copy(), np.zeros(len(starts), bool)
@@ -247,7 +250,8 @@ def optimise(
                 cost.pull * min(10 * 2**stage, 100),
                 max(0.1**stage, _FINEST),
             )
-            moving = _descend(cost, commands, rows, steps, cost.pull * cost.rounding / 100)
+            tolerance = cost.pull * cost.rounding * max(len(posterior), 3) / 300
+            moving = _descend(cost, commands, rows, steps, tolerance)
             done = (cost.reload(commands[rows], rows) < _FINEST / 4) & ~np.isin(rows, moving)
             settled[rows] = done & (cost.rounding <= 1.01 * _FINEST)
             if not len(rows := rows[~settled[rows]]):
