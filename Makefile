@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lab book bench docs model wheel wheel-newest wheel-oldest build-wheel
+.PHONY: demo test lab book bench docs model judge wheel wheel-newest wheel-oldest build-wheel
 
 # A demo from before results had records cannot be told from your own files, so it is set aside.
 demo: .venv/installed
@@ -45,6 +45,10 @@ model: .venv/installed
 	print(json.dumps(dataclasses.asdict(law), indent=1), file=open('bayes_speech/data/area_law.json', 'w'))"
 	$(BIN)/python -c "import bayes_speech as bs; \
 	bs.Model.learn(bs.Speaker.default(), seed=0).save('bayes_speech/data/model.npz')"
+
+# Recompute the sampler's reference answers, after `make model`.
+judge: .venv/installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/judge.py
 
 # Try the installed wheel with the newest of everything, and with the minimums in settings.ini:
 #   make -j2 wheel NEWEST=python3.15 OLDEST=python3.11
