@@ -229,7 +229,7 @@ def test_context_effects_agree_with_plain_group_means(tmp_path):
         (sweep, {"sequences": []}, "sequences"),
         (sweep, {"sequences": None}, "sequence"),
         (sweep, {"sequences": ["aki", "axi"]}, "unknown phoneme 'x'"),
-        (sweep, {"sequences": ["ak" * 40]}, "at most 50"),
+        (sweep, {"sequences": ["ak" * 101]}, "at most 200"),
         (sweep, {"sequences": "a", "kappa_m": []}, "kappa_m"),
         (sweep, {"sequences": "a", "kappa_m": [1, np.nan]}, "kappa_m"),
         (sweep, {"sequences": "a", "kappa_s": "0.2"}, "kappa_s"),

@@ -56,8 +56,8 @@ def test_tracking_errors_are_counted_and_do_not_move_the_fit(frame):
 
 
 def test_inferring_the_noise_of_exact_formants_takes_nothing_from_kappa_s():
-    tokens, shifts = Model.default().plan("ɛka", 400, 0.15, 1.5, seed=4).to_frame(), []
-    for _, rows in tokens.groupby(tokens.token % 8):
+    tokens, shifts = Model.default().plan("ɛka", 1200, 0.15, 1.5, seed=4).to_frame(), []
+    for _, rows in tokens.groupby(tokens.token % 24):
         told, inferred = (fit(rows, noise=each, simulations=200).draws for each in (0, None))
         shifts.append((inferred.kappa_s.mean() - told.kappa_s.mean()) / told.kappa_s.std())
     assert abs(np.median(shifts)) < 0.15

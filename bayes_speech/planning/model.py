@@ -193,7 +193,7 @@ class _Optimising(_Questions):
         settings |= {"seed": seed, "diagnostics": {"starts": int(starts)}}
         return self._tokens(posterior, ends, "maximum", **settings)
 
-# %% ../../nbs/planning/17_model.ipynb #6cbf3450
+# %% ../../nbs/planning/17_model.ipynb #ea3d2b97
 class Model(_Optimising):
     """A `speaker`, the `targets` that it aims at, and its `internal` model, learned with `seed`.
 
@@ -225,12 +225,8 @@ class Model(_Optimising):
         is `f(commands (m, d), phoneme, position)` and each of `sequence_factors` is
         `g(commands (m, k, d))`; both return m log factors, or whether each row is allowed.
         """
-        settings: dict[str, Any] = {
-            "kappa_s": kappa_s,
-            "kappa_m": kappa_m,
-            "rule": rule,
-            "state": state,
-        }
+        settings: dict[str, Any] = {"kappa_s": kappa_s, "kappa_m": kappa_m}
+        settings |= {"rule": rule, "state": state}
         further: dict[str, Any] = {
             "goals": goals,
             "factors": factors,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EMCEE_LENGTH', 'EMCEE_TOKENS', 'SAMPLERS', 'sample']
 
-# %% ../../nbs/planning/13_samplers.ipynb #207ce215
+# %% ../../nbs/planning/13_samplers.ipynb #00975c8b
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +18,7 @@ from .mode_search import rough_draws
 from .posterior import Posterior
 from .reach import check_reachable
 from ..sampling.draws import Draws
-from ..sampling.mcmc import WALKERS, mcmc
+from ..sampling.mcmc import mcmc
 from ..sampling.rejection import MAX_DRAWS, TooRareError
 from ..sampling.smc import smc
 from ..support.checks import Seed, as_count, generator
@@ -54,7 +54,7 @@ def _default(
             return _independent(posterior, n, rng)
     return _smc(posterior, n, rng, tick)
 
-# %% ../../nbs/planning/13_samplers.ipynb #845e336e
+# %% ../../nbs/planning/13_samplers.ipynb #0d4ad0b9
 EMCEE_LENGTH, EMCEE_TOKENS = 6, 200_000
 
 
@@ -66,7 +66,8 @@ def _emcee(
             f"sampler='emcee' takes at most {EMCEE_LENGTH} phonemes and n = {EMCEE_TOKENS:,}; "
             f"got {len(posterior)} and {n:,}, so use sampler='smc'"
         )
-    return mcmc(posterior, n, rng, tick, _smc(posterior, WALKERS, rng, tick).commands)
+    walkers = int(np.clip(n, 256, 16_384))  # they seldom change modes, so few tokens can share one
+    return mcmc(posterior, n, rng, tick, _smc(posterior, walkers, rng, tick).commands)
 
 # %% ../../nbs/planning/13_samplers.ipynb #a3d3caca
 SAMPLERS = {"smc": _default, "emcee": _emcee}

@@ -137,8 +137,9 @@ def _agreed(
         "lower kappa_m, shorten the sequence or soften the goals"
     )
 
-# %% ../../nbs/sampling/07_smc.ipynb #0689669d
-_MOST_CHAINS, _TINY = 4096, 1e-3
+# %% ../../nbs/sampling/07_smc.ipynb #394589d3
+_MOST_CHAINS, _TINY = 4096, 1e-4
+_POOR = 50  # the effective size of a round below which chains are worth trying
 _ROUND_COST = 3000  # in sweeps of one plan
 _MOST_SEGMENTS = 100_000_000  # that the rounds may hold
 
@@ -165,7 +166,7 @@ def _by_rounds(runs: Sequence[Run], both: Estimate, n: int, tick: Callable[[], o
         both = _advance(runs, math.ceil(both.rounds * min(shortfall - 0.9, 3) / 2), tick)
     return both
 
-# %% ../../nbs/sampling/07_smc.ipynb #9d681286
+# %% ../../nbs/sampling/07_smc.ipynb #e546dd11
 def smc(
     target: Target, n: int, rng: np.random.Generator, tick: Callable[[], object], search: Search
 ) -> Draws:
@@ -175,7 +176,7 @@ def smc(
     """
     runs, effort = _agreed(target, n, rng, tick, search)
     both, walkers, sweeps, ess = _advance(runs, 0, tick), copy(runs[0].walkers), 0, 0.0
-    if n > 2 * both.ess.min():
+    if n > 2 * both.ess.min() and np.median([each.ess.min() for each in runs[0].kept]) < _POOR:
         with suppress(ConvergenceError):
             plans, ess = _by_chains(both, walkers, n, tick)
     if not ess:

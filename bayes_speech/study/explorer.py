@@ -137,7 +137,7 @@ def _in_words(posture: Posture) -> dict[str, str]:
         texts[f"{name} note"] = f'<span style="color:{colour}">■</span> {_JOBS[name]}: {state}'
     return texts
 
-# %% ../../nbs/study/07_explorer.ipynb #9e5d877c
+# %% ../../nbs/study/07_explorer.ipynb #2035bf75
 class _Page:
     def __init__(self, model: Model, sequence: str) -> None:
         self.model, self._speaker, self._loading = model, as_speaker(model.speaker), False
@@ -153,20 +153,27 @@ class _Page:
     def _values(self, *names: str) -> list[Any]:
         return [self.controls[name].value for name in names]
 
-    def _set(self, **values: Any) -> None:
-        "Set controls without acting on the changes."
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        "Change controls without acting on the changes."
         self._loading = True
         try:
-            for name, value in values.items():
-                self.controls[name].value = value
+            yield
         finally:
             self._loading = False
+
+    def _set(self, **values: Any) -> None:
+        with self._quietly():
+            for name, value in values.items():
+                self.controls[name].value = value
 
     def _redraw(self) -> None:
         if (posture := self.posture).converged:
             self.controls["picture"].value = self._panels.png(posture)
         self._set(**_in_words(posture))
 
+# %% ../../nbs/study/07_explorer.ipynb #b64fab0d
+class _Busy(_Page):
     @contextmanager
     def _working(self, place: str, doing: str, failed: str) -> Iterator[None]:
         "Show a moving bar in `place` during the work, and the reason there if it fails."
@@ -178,8 +185,8 @@ class _Page:
             reason = html.escape(str(error) or "interrupted")
             self.controls[place].value = f"<b>{failed}:</b> {reason}."
 
-# %% ../../nbs/study/07_explorer.ipynb #9ce5fca8
-class _Planner(_Page):
+# %% ../../nbs/study/07_explorer.ipynb #2274feb9
+class _Planner(_Busy):
     seed: int
 
     def _plan(self) -> Tokens:
@@ -192,7 +199,7 @@ class _Planner(_Page):
         self._panels.scatter(tokens)
         self.tokens, segment = tokens, self.controls["segment"]
         kept = min(segment.value or 0, len(tokens.phonemes) - 1)
-        with segment.hold_trait_notifications():
+        with self._quietly():
             segment.options = [(f"{i + 1}: /{name}/", i) for i, name in enumerate(tokens.phonemes)]
             segment.value = kept
         self._load()
