@@ -17,7 +17,7 @@ from ..sampling.target import uniform
 from ..support.checks import Array
 from ..support.compiled import kernel
 
-# %% ../../nbs/planning/09_optimiser.ipynb #d488add5
+# %% ../../nbs/planning/09_optimiser.ipynb #993c905a
 @cache
 def _stencil(f: int) -> tuple[Array, Array, Array]:
     "Where to sample a function of f variables, and the weights that give its slope and curvature."
@@ -29,10 +29,10 @@ def _stencil(f: int) -> tuple[Array, Array, Array]:
     return points, (up - down) / 2, bends.reshape(-1, f * f)
 
 
-def _differences(goal: Goal, values: Array) -> tuple[Array, Array, Array]:
+def _differences(goal: Goal, values: Array, fineness: float = 1) -> tuple[Array, Array, Array]:
     "The slope (n, f), curvature (n, f, f) and side of a wall (n, f) of `goal` at `values` (n, f)."
     (n, f), (points, slopes, bends) = values.shape, _stencil(values.shape[1])
-    h = 2e-4 * np.maximum(np.abs(values), 1)
+    h = 2e-4 * fineness * np.maximum(np.abs(values), 1)
     scores = goal.score((values + points[:, None] * h).reshape(-1, f)).reshape(-1, n).T
     walled = np.isinf(scores)
     scores = np.where(walled, 0, scores)
@@ -97,7 +97,7 @@ class _Loaded(_Springs):
                 gaps = np.maximum(gaps, np.abs(change).max(1) / self.stiffness)
         return gaps
 
-# %% ../../nbs/planning/09_optimiser.ipynb #36bd5109
+# %% ../../nbs/planning/09_optimiser.ipynb #96a74e9a
 class Cost(_Loaded):
     "C, for plans (m, k, d) whose numbers are `rows`."
 
@@ -122,7 +122,10 @@ class Cost(_Loaded):
         jacobian = posterior.internal.jacobian(commands, posterior.features)
         for t, values, _, force in self.each(commands, rows):
             goal, positions, columns = self.terms[t]
-            by_command, parts = jacobian[:, positions[:, None], columns], _differences(goal, values)
+            by_command, parts = (
+                jacobian[:, positions[:, None], columns],
+                _differences(goal, values, max(self.rounding, 0.02)),
+            )
             slope, bend, side = (a.reshape(*force.shape, *a.shape[1:]) for a in parts)
             spring = (self.stiffness * self.scales.get(t, 0) ** 2 * (force > 0))[..., None] * slope
             bend = spring[..., None] * slope[..., None, :] - force[..., None, None] * bend

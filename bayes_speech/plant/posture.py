@@ -246,17 +246,17 @@ class _Judged(_Tables):
             )
         return self
 
-# %% ../../nbs/plant/14_posture.ipynb #d95ec0b2
+# %% ../../nbs/plant/14_posture.ipynb #7c4fb1c8
 class _Drawn(_Judged):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        "Draw one posture's mesh and its pulling muscles, or the surfaces of a batch."
+        "Draw one posture's mesh and the muscles that pull hardest, or the surfaces of a batch."
         anatomy = self._few().plant.anatomy
         if self.commands.ndim > 1:
             ax = draw_walls(anatomy, ax)
             ax.plot(*self.surface.reshape(-1, ROWS, 2).T)
             return ax
         ax = anatomy.plot(self.nodes, ax)
-        for name in self.muscles().query("force > 0").muscle:
+        for name in self.muscles().query("force > force.max() / 5").muscle:
             draw_muscle(anatomy, name, self.nodes, ax)
         return ax
 
