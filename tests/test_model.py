@@ -89,6 +89,11 @@ def test_bad_plan_arguments_are_named(name, value):
         plan("aki", **{name: value})
 
 
+def test_a_whole_text_is_refused_without_filling_the_memory():
+    with pytest.raises(ValueError, match="at most 200 phonemes; got 150,000"):
+        plan("aki" * 50_000)
+
+
 def test_network_is_the_same_in_any_batch_and_nearly_so_in_either_precision(model):
     commands = np.random.default_rng(0).uniform(*model.speaker.bounds.T, (70_000, 6))
     together = model.internal(commands)

@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-# %% ../../nbs/planning/01_spelling.ipynb #bd30cc4c
+# %% ../../nbs/planning/01_spelling.ipynb #61ee7068
 def tidy(label: str) -> str:
     "`label` without its slashes, and with accents in one form."
     return unicodedata.normalize("NFC", label).strip().strip("/")
@@ -18,11 +18,20 @@ def tidy(label: str) -> str:
 
 def readings(word: str, known: Collection[str]) -> list[list[str]]:
     "Up to two ways to cut `word` into `known` labels."
-    ways: list[list[list[str]]] = [[[]]]
+    ways: list[list[tuple[str, int]]] = [[("", 0)]]  # by end: a last label, and which way before it
     for end in range(1, len(word) + 1):
         last = [label for label in known if word.endswith(label, 0, end)]
-        ways.append([[*way, label] for label in last for way in ways[end - len(label)]][:2])
-    return ways[-1]
+        ways.append([(label, n) for label in last for n in range(len(ways[end - len(label)]))][:2])
+
+    def traced(n: int) -> list[str]:
+        labels, end = [], len(word)
+        while end:
+            label, n = ways[end][n]
+            labels.append(label)
+            end -= len(label)
+        return labels[::-1]
+
+    return [*map(traced, range(len(ways[-1])))]
 
 # %% ../../nbs/planning/01_spelling.ipynb #fc7662ae
 _SAMPA = str.maketrans("ɛœɔɪʏʊæɑɒʌəøɜː\u0303", "E9OIYU{AQV@23:~")

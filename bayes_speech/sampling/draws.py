@@ -53,7 +53,7 @@ def discrepancy(
         scores.append(np.abs(ours.mean(0) - weights @ theirs) / error)
     return float(np.max(scores))
 
-# %% ../../nbs/sampling/02_draws.ipynb #a1014fff
+# %% ../../nbs/sampling/02_draws.ipynb #f70203f2
 class ConvergenceError(RuntimeError):
     "A sampler cannot vouch for its draws."
 
@@ -62,7 +62,7 @@ class ConvergenceError(RuntimeError):
 class Draws:
     """`commands` (n, k, d) in mm from a target, with what is known of their quality.
 
-    `ess` and `rhat` are those of the worst coordinate. `log_evidence` has the standard error
+    `ess` and `rhat` are those of the worst position or coordinate. `log_evidence` has the standard error
     `log_evidence_error`; both are NaN for a sampler that cannot estimate them.
     """
 

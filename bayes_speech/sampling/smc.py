@@ -166,11 +166,11 @@ def _by_rounds(runs: Sequence[Run], both: Estimate, n: int, tick: Callable[[], o
         both = _advance(runs, math.ceil(both.rounds * min(shortfall - 0.9, 3) / 2), tick)
     return both
 
-# %% ../../nbs/sampling/07_smc.ipynb #e546dd11
+# %% ../../nbs/sampling/07_smc.ipynb #924473b9
 def smc(
     target: Target, n: int, rng: np.random.Generator, tick: Callable[[], object], search: Search
 ) -> Draws:
-    """`n` tokens that are worth at least half their number; `tick` is called as the work goes on.
+    """`n` tokens whose effective size is at least half their number; `tick` is called as the work goes on.
 
     `search(rng)` gives rough plans (m, k, d), some of which lie near each mode.
     """
