@@ -19,6 +19,8 @@ from bayes_speech.planning.sequence import RULES, perimeter, sequence_posterior
 from bayes_speech.planning.targets import Targets
 from bayes_speech.planning.training import untrained
 from bayes_speech.sampling.draws import ConvergenceError, discrepancy, effective_size
+from bayes_speech.sampling.pools import Weighed
+from bayes_speech.sampling.smc import Estimate
 from bayes_speech.support.compiled import one_thread
 
 LIMIT = 4.5  # standard errors, for the worst of some dozens of comparisons
@@ -161,6 +163,14 @@ def test_emcee_agrees(parts, sequence, kappa_m):
     theirs, ours = sample(posterior, 1000, "emcee", seed=0), sample(posterior, 4000, seed=1)
     assert discrepancy(summaries(theirs.commands), 500, summaries(ours.commands)[::2]) < LIMIT
     assert "log_evidence" not in theirs.diagnostics
+
+
+def test_one_freak_round_among_hundreds_does_not_stand_for_all():
+    rng = np.random.default_rng(0)
+    rounds = [Weighed(rng.normal(size=(8, 1, 1)), 0.0, np.array([100.0])) for _ in range(400)]
+    rounds[7] = Weighed(np.full((8, 1, 1), 9.0), 4.0, np.ones(1))
+    estimate = Estimate(rounds)
+    assert estimate.ess[0] > 35_000 and abs(estimate.means[0, 0]) < 0.1
 
 
 def test_a_seed_fixes_the_tokens_on_any_number_of_cores(parts):

@@ -208,7 +208,7 @@ def _full_names(layout: _Layout) -> list[str]:
         names = [name + "".join(units[i : i + 1]) for i, name in enumerate(names)]
     return [n + "*" * names[:i].count(n) if n else f"column {i + 1}" for i, n in enumerate(names)]
 
-# %% ../../nbs/measurements/02_table_files.ipynb #f88df246
+# %% ../../nbs/measurements/02_table_files.ipynb #c89b7ce3
 def _parse(layout: _Layout, names: list[str]) -> "pd.DataFrame":
     "The cells under `names` as text, indexed by line."
     import pandas as pd
@@ -238,7 +238,7 @@ def _parse(layout: _Layout, names: list[str]) -> "pd.DataFrame":
     for problem, lines in faults.items():
         if lines.any():
             raise ValueError(f"line {cells.index[int(lines.argmax())]} {problem}")
-    return pd.DataFrame(cells.iloc[filled.any(1).nonzero()[0], :size].set_axis(names, axis=1))
+    return pd.DataFrame(cells.loc[filled.sum(1) > 0].iloc[:, :size].set_axis(names, axis=1))
 
 # %% ../../nbs/measurements/02_table_files.ipynb #e1ffb03e
 def choose_column(what: str, found: Sequence[str], names: Iterable[str], remedy: str) -> str:

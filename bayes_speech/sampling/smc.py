@@ -53,8 +53,8 @@ class Run:
         "The rounds after burn-in."
         return self.rounds[min(-(-len(self.rounds) // 3), _LEARNING) :]
 
-# %% ../../nbs/sampling/07_smc.ipynb #3002147e
-_SPREAD = 0.5
+# %% ../../nbs/sampling/07_smc.ipynb #a34baa3e
+_SPREAD, _MANY = 0.5, 200
 
 
 class Estimate:
@@ -68,6 +68,10 @@ class Estimate:
         scatter = max(logs.var(ddof=1), np.var(count * shares, ddof=1), implied)
         self.log_evidence, self.error = float(log_sum - math.log(count)), math.sqrt(scatter / count)
         shares = softmax(logs * _SPREAD / max(logs.std(), _SPREAD))[0]
+        if count > _MANY:
+            worth = sizes.min(1) / np.median(sizes.min(1))
+            shares = np.minimum(shares, np.median(shares) * np.sqrt(count * worth) / 4)
+            shares /= shares.sum()
         self.plans, self.weights = np.concatenate(plans), np.repeat(shares, plans.shape[1])
         self.ess = 1 / (shares**2 @ (1 / sizes))  # by position
         self.means = np.tensordot(shares, plans.mean(1, dtype=float), 1)
