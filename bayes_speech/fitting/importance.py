@@ -14,6 +14,7 @@ import numpy as np
 
 from ..sampling.draws import ConvergenceError, resample
 from ..sampling.mixture import Mixture, fit_mixture, softmax, stacked
+from ..sampling.target import uniform
 from ..support.checks import Array
 
 # %% ../../nbs/fitting/08_importance.ipynb #f5315265
@@ -26,7 +27,7 @@ def _propose(
 ) -> tuple[Array, Array]:
     "Those points (m, d) of a round that are within `bounds`, and their log density times their number."
     (low, high), log_volume = bounds.T, np.log(np.diff(bounds)).sum()
-    points = rng.uniform(low, high, (_ROUND, len(bounds)))
+    points = uniform(bounds, _ROUND, rng)
     if proposal is None:
         return points, np.full(_ROUND, math.log(_ROUND) - log_volume)
     points[_UNIFORM:] = proposal.draw(_ROUND - _UNIFORM, rng).T
